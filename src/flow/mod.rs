@@ -1,0 +1,129 @@
+//! Learned flows: gauge-equivariant, invertible maps of the field with an exact Jacobian.
+//!
+//! A layer moves the *active* links, those of one direction and one class of sites, by
+//! `U' = exp(g) U`. The generator `g` depends on `U` itself and on *frozen* links only, so the
+//! Jacobian is a product of real 8x8 determinants, one per link, with respect to the Haar measure.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Set the active links to zero, smear the rest, take staples | `smear` |
+//! | Combine the staples and bound the Lipschitz constant | `frozen` |
+//! | Build `g` and its derivative in `U` | `generator` |
+//! | Exponentiate, and take the determinant | `jacobian` |
+//!
+//! Each step has its adjoint beside it. `x_bar` is the derivative of a scalar with respect to `x`:
+//! for a matrix, the one with `dL = Re tr(x_bar^dagger dx)`.
+
+mod architecture;
+mod frozen;
+mod generator;
+mod gradient;
+mod jacobian;
+mod layer;
+mod model;
+mod smear;
+mod wiring;
+
+use std::sync::Arc;
+
+pub use architecture::{Architecture, LayerKind, MAX_SMEARING, Patch};
+pub use gradient::Tape;
+pub use model::{Description, Model};
+pub use wiring::Wiring;
+
+use crate::error::{Error, Result};
+use crate::lattice::{Field, Lattice, Links, SiteTable};
+use crate::simd::Real;
+use crate::theory::Rung;
+use layer::Layer;
+
+/// Which way a map or a bridge is crossed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards the target.
+    Forward,
+    /// Back from it.
+    Backward,
+}
+
+/// A sequence of layers with their parameters, laid out on a lattice: the whole one, or the patch.
+pub struct Flow<T> {
+    lattice: Arc<Lattice<T>>,
+    wiring: Arc<Wiring>,
+    /// The site of the unit cell whose parameters each site has.
+    cells: SiteTable<usize>,
+    /// What a parameter of 1 means, for each parameter.
+    units: Vec<f64>,
+    layers: Vec<Layer<T>>,
+}
+
+/// The smeared fields that a flow needs while it runs. Flows of one architecture can share them.
+pub struct Scratch<T>(Vec<Field<T, 18>>);
+
+impl<T: Real> Flow<T> {
+    /// The flow between two `rungs` with the given `parameters`.
+    pub fn new(
+        lattice: &Arc<Lattice<T>>,
+        wiring: &Arc<Wiring>,
+        rungs: [Rung; 2],
+        parameters: &[f64],
+    ) -> Self {
+        let mut flow = Self {
+            lattice: Arc::clone(lattice),
+            wiring: Arc::clone(wiring),
+            cells: SiteTable::new(lattice, |x| wiring.architecture().cell(x)),
+            units: wiring.units(rungs),
+            layers: Vec::new(),
+        };
+        flow.set_parameters(parameters);
+        flow
+    }
+
+    /// Replaces the parameters.
+    pub fn set_parameters(&mut self, parameters: &[f64]) {
+        assert_eq!(parameters.len(), self.units.len());
+        let weights: Vec<f64> =
+            parameters.iter().zip(&self.units).map(|(p, unit)| p * unit).collect();
+        let layer = |wires| Layer::new(&self.lattice, &self.cells, wires, &weights);
+        self.layers = self.wiring.layers.iter().map(layer).collect();
+    }
+
+    /// The lattice it acts on.
+    pub fn lattice(&self) -> &Arc<Lattice<T>> {
+        &self.lattice
+    }
+
+    /// Allocates its scratch space.
+    pub fn scratch(&self) -> Scratch<T> {
+        let fields = self.wiring.architecture().smearing + 1;
+        Scratch((0..fields).map(|_| Field::zeros(&self.lattice)).collect())
+    }
+
+    /// Maps `links` and returns `ln |det J|` of the map applied, the flow or its inverse.
+    /// Collective.
+    pub fn apply(
+        &self,
+        links: &mut Links<T>,
+        direction: Direction,
+        scratch: &mut Scratch<T>,
+    ) -> Result<f64> {
+        let mut log_jacobian = 0.0;
+        for position in 0..self.layers.len() {
+            let layer = match direction {
+                Direction::Forward => position,
+                Direction::Backward => self.layers.len() - 1 - position,
+            };
+            let [log_det, unconverged] = self.layers[layer].apply(links, direction, scratch);
+            if unconverged > 0.0 {
+                return Err(Error::Inverse { layer, links: unconverged as usize });
+            }
+            log_jacobian += if direction == Direction::Forward { log_det } else { -log_det };
+        }
+        links.renew_ghosts(0..4);
+        if log_jacobian.is_finite() {
+            Ok(log_jacobian)
+        } else {
+            Err(Error::NotFinite("the Jacobian of the flow".into()))
+        }
+    }
+}

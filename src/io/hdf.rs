@@ -1,0 +1,150 @@
+//! HDF5 files of ours, as one rank reads and writes them.
+//!
+//! Each has the root attributes `format` and `format_version`. Structured metadata is JSON text in
+//! further attributes. Arrays are checksummed and carry no time stamps.
+
+use std::path::{Path, PathBuf};
+
+use hdf5::H5Type;
+use hdf5::types::VarLenUnicode;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Table, draft};
+use crate::error::{Error, InFile, Result};
+
+/// Arrays are stored in chunks of about this many values.
+const CHUNK: usize = 1 << 16;
+
+/// A kind of file and the version of its layout that this program writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    /// The `format` attribute.
+    pub name: &'static str,
+    /// The `format_version` attribute.
+    pub version: u32,
+}
+
+/// The [`draft`] of a file, being written.
+pub struct Writer {
+    pub(super) file: hdf5::File,
+    pub(super) path: PathBuf,
+}
+
+impl Writer {
+    /// Starts the draft of `path`.
+    pub fn create(path: &Path, format: Format) -> Result<Self> {
+        hdf5::silence_errors(true);
+        let path = draft(path);
+        // The 1.8 layout checksums all metadata.
+        let file = hdf5::File::with_options()
+            .with_fapl(|access| access.libver_v18())
+            .with_fcpl(|creation| creation.obj_track_times(false))
+            .create(&path);
+        let writer = Self { file: file.in_file(&path)?, path };
+        writer.text("format", format.name)?;
+        writer.attribute("format_version", &format.version)?;
+        Ok(writer)
+    }
+
+    fn attribute<T: H5Type>(&self, name: &str, value: &T) -> Result<()> {
+        self.file
+            .new_attr::<T>()
+            .create(name)
+            .and_then(|attribute| attribute.write_scalar(value))
+            .in_file(&self.path)
+    }
+
+    /// Adds a text attribute.
+    pub fn text(&self, name: &str, text: &str) -> Result<()> {
+        self.attribute(name, &text.parse::<VarLenUnicode>().in_file(&self.path)?)
+    }
+
+    /// Adds an attribute that holds `value` as JSON.
+    pub fn json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.text(name, &serde_json::to_string(value).in_file(&self.path)?)
+    }
+
+    /// Adds an array, and the groups in its `name`.
+    pub fn array<T: H5Type>(&self, name: &str, shape: &[usize], values: &[T]) -> Result<()> {
+        let mut builder = self.file.new_dataset::<T>().obj_track_times(false);
+        if !values.is_empty() {
+            let mut chunk = shape.to_vec();
+            chunk[0] = (CHUNK * shape[0] / values.len()).clamp(1, shape[0]);
+            builder = builder.chunk(chunk).fletcher32();
+        }
+        builder
+            .shape(shape)
+            .create(name)
+            .and_then(|dataset| dataset.write_raw(values))
+            .in_file(&self.path)
+    }
+
+    /// Adds a table as an array whose first index is the row.
+    pub fn table(&self, name: &str, table: &Table) -> Result<()> {
+        self.array(name, &[&[table.rows()], table.row_shape()].concat(), table.values())
+    }
+
+    /// Closes the draft, which [`commit`](super::commit) then puts in place.
+    pub fn close(self) -> Result<()> {
+        self.file.flush().and_then(|()| self.file.close()).in_file(&self.path)
+    }
+}
+
+/// A file open for reading.
+pub struct Reader {
+    file: hdf5::File,
+    path: PathBuf,
+}
+
+impl Reader {
+    /// Opens `path`, which must be of this `format` and no newer.
+    pub fn open(path: &Path, format: Format) -> Result<Self> {
+        hdf5::silence_errors(true);
+        // For a missing or unreadable file, the system's message is clearer than HDF5's.
+        std::fs::File::open(path).in_file(path)?;
+        let wrong = |cause: &dyn std::fmt::Display| {
+            Error::file(path, format!("not an {} file ({cause})", format.name))
+        };
+        let reader = Self {
+            file: hdf5::File::open(path).map_err(|cause| wrong(&cause))?,
+            path: path.to_owned(),
+        };
+        let name = reader.text("format").map_err(|_| wrong(&"it has no format attribute"))?;
+        if name != format.name {
+            return Err(wrong(&format_args!("it is an {name} file")));
+        }
+        match reader.attribute::<u32>("format_version")? {
+            version if version <= format.version => Ok(reader),
+            version => {
+                Err(Error::file(path, format!("format version {version} needs a newer lqflow")))
+            }
+        }
+    }
+
+    fn attribute<T: H5Type>(&self, name: &str) -> Result<T> {
+        self.file.attr(name).and_then(|attribute| attribute.read_scalar()).in_file(&self.path)
+    }
+
+    /// A text attribute.
+    pub fn text(&self, name: &str) -> Result<String> {
+        self.attribute::<VarLenUnicode>(name).map(|text| text.to_string())
+    }
+
+    /// An attribute that holds JSON.
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_str(&self.text(name)?).in_file(&self.path)
+    }
+
+    /// An array that must have `length` values.
+    pub fn array<T: H5Type>(&self, name: &str, length: usize) -> Result<Vec<T>> {
+        let dataset = self.file.dataset(name).in_file(&self.path)?;
+        if dataset.size() != length {
+            return Err(Error::file(
+                &self.path,
+                format!("{name} has {} values, not {length}", dataset.size()),
+            ));
+        }
+        dataset.read_raw().in_file(&self.path)
+    }
+}

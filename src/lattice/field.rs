@@ -1,0 +1,178 @@
+//! Fields: a fixed number of reals on every link.
+
+use std::array::from_fn;
+use std::ops::Range;
+use std::sync::Arc;
+
+use memmap2::MmapMut;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Coord, Lattice, Place, Size, View, Writer, coordinates, natural_index, volume};
+use crate::simd::Real;
+use crate::su3::Su3;
+
+/// `N` reals on each link of this rank's share of a lattice, stored as
+/// `[block][direction][real][lane]`.
+///
+/// Whoever changes a field that will be read from neighbouring sites renews its ghosts afterwards.
+pub struct Field<T, const N: usize> {
+    lattice: Arc<Lattice<T>>,
+    memory: MmapMut,
+}
+
+/// A gauge field: the first two rows of each link.
+pub type Links<T> = Field<T, 12>;
+
+impl<T: Real, const N: usize> Field<T, N> {
+    /// A field of zeros.
+    pub fn zeros(lattice: &Arc<Lattice<T>>) -> Self {
+        let bytes = lattice.layout.storage * 4 * N * lattice.layout.lanes() * size_of::<T>();
+        let memory = MmapMut::map_anon(bytes)
+            .unwrap_or_else(|cause| panic!("no memory for a field of {bytes} bytes: {cause}"));
+        // Huge pages only save TLB misses, so a system that refuses them is no error.
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
+        Self { lattice: Arc::clone(lattice), memory }
+    }
+
+    /// The lattice it lives on.
+    pub fn lattice(&self) -> &Arc<Lattice<T>> {
+        &self.lattice
+    }
+
+    fn data(&self) -> &[T] {
+        bytemuck::cast_slice(&self.memory)
+    }
+
+    pub(super) fn parts(&mut self) -> (&Lattice<T>, &mut [T]) {
+        (&self.lattice, bytemuck::cast_slice_mut(&mut self.memory))
+    }
+
+    /// Read access for a kernel.
+    pub fn view(&self) -> View<'_, T, N> {
+        View::new(&self.lattice.layout, self.data())
+    }
+
+    /// Write access for a kernel.
+    pub fn writer(&mut self) -> Writer<'_, T, N> {
+        let (lattice, data) = self.parts();
+        Writer::new(&lattice.layout, data)
+    }
+
+    /// Becomes a copy of `other`, which lives on the same lattice.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.memory.copy_from_slice(&other.memory);
+    }
+
+    /// Sets every value to zero.
+    pub fn clear(&mut self) {
+        self.memory.fill(0);
+    }
+
+    /// Renews the ghosts of the links in `directions`. Collective.
+    pub fn renew_ghosts(&mut self, directions: Range<usize>) {
+        let (lattice, data) = self.parts();
+        let colours = lattice.colours.len();
+        let phases = directions.start * colours..directions.end * colours;
+        lattice.halo.exchange(&lattice.comm, phases, (data, N * lattice.layout.lanes()), |_| ());
+    }
+
+    /// The reals of the four links of one site.
+    pub fn get(&self, place: Place) -> [[T; N]; 4] {
+        let lanes = self.lattice.layout.lanes();
+        let block = &self.data()[place.index * 4 * N * lanes..];
+        from_fn(|mu| from_fn(|k| block[(mu * N + k) * lanes + place.lane]))
+    }
+
+    /// Sets the four links of one site.
+    pub fn set(&mut self, place: Place, links: &[[T; N]; 4]) {
+        let (lattice, data) = self.parts();
+        let lanes = lattice.layout.lanes();
+        let slots = data[place.index * 4 * N * lanes + place.lane..].iter_mut().step_by(lanes);
+        for (slot, &value) in slots.zip(links.as_flattened()) {
+            *slot = value;
+        }
+    }
+
+    /// Sets every site to `links(x)`. Collective.
+    pub fn fill(&mut self, mut links: impl FnMut(Coord) -> [[T; N]; 4]) {
+        let lattice = Arc::clone(&self.lattice);
+        lattice.sites().for_each(|(x, place)| self.set(place, &links(x)));
+        self.renew_ghosts(0..4);
+    }
+
+    /// This rank's sites in natural order.
+    pub fn to_natural(&self) -> Vec<T> {
+        let sites = self.lattice.blocks.len() * self.lattice.layout.lanes();
+        let mut values = Vec::with_capacity(sites * 4 * N);
+        self.lattice.sites().for_each(|(_, place)| values.extend(self.get(place).as_flattened()));
+        values
+    }
+
+    /// The inverse of [`Self::to_natural`]. Collective.
+    pub fn fill_natural(&mut self, values: &[T]) {
+        let mut sites = values.chunks_exact(4 * N);
+        self.fill(|_| site_from(sites.next().expect("values for every site")));
+    }
+
+    /// The box of extents `size` at `corner`, in natural order, on every rank. Collective.
+    pub fn gather(&self, corner: Coord, size: Size) -> Vec<T> {
+        let mut values = vec![T::default(); volume(size) * 4 * N];
+        for (place, site) in self.places_in(corner, size).zip(values.chunks_exact_mut(4 * N)) {
+            if let Some(place) = place {
+                site.copy_from_slice(self.get(place).as_flattened());
+            }
+        }
+        self.lattice.comm.merge(&mut values);
+        values
+    }
+
+    /// The inverse of [`Self::gather`]. Collective.
+    pub fn scatter(&mut self, corner: Coord, size: Size, values: &[T]) {
+        let places: Vec<_> = self.places_in(corner, size).collect();
+        for (place, site) in places.into_iter().zip(values.chunks_exact(4 * N)) {
+            if let Some(place) = place {
+                self.set(place, &site_from(site));
+            }
+        }
+        self.renew_ghosts(0..4);
+    }
+
+    fn places_in(&self, corner: Coord, size: Size) -> impl Iterator<Item = Option<Place>> + '_ {
+        let whole = self.lattice.size();
+        coordinates(size)
+            .map(move |x| self.lattice.locate(from_fn(|d| (corner[d] + x[d]) % whole[d])))
+    }
+
+    /// This rank's term of a hash of the whole field: the wrapping sum of all terms does not
+    /// depend on the layout. `label` tells fields apart.
+    pub fn hash_term(&self, label: u32) -> u64 {
+        self.lattice.sites().fold(0, |sum, (x, place)| {
+            let seed = u64::from(label) << 32 | natural_index(self.lattice.size(), x) as u64;
+            let links = self.get(place);
+            sum.wrapping_add(xxh3_64_with_seed(bytemuck::cast_slice(links.as_flattened()), seed))
+        })
+    }
+}
+
+fn site_from<T: Copy, const N: usize>(values: &[T]) -> [[T; N]; 4] {
+    from_fn(|mu| from_fn(|k| values[mu * N + k]))
+}
+
+impl<T: Real, const N: usize> Clone for Field<T, N> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(&self.lattice);
+        copy.copy_from(self);
+        copy
+    }
+}
+
+impl<T: Real> Links<T> {
+    /// Every link the unit matrix. Collective.
+    pub fn cold(lattice: &Arc<Lattice<T>>) -> Self {
+        let mut links = Self::zeros(lattice);
+        let site = [Su3::<f64>::identity().to_reals().map(T::from_f64); 4];
+        links.fill(|_| site);
+        links
+    }
+}

@@ -1,0 +1,117 @@
+//! Geometry, fields, halos, sums, random streams and the site loop.
+//!
+//! The lattice is first *folded*: it is cut into as many equal boxes as a vector has lanes, and a
+//! *block* holds the corresponding site of every box. The blocks form a smaller periodic lattice,
+//! on which a step across the seam also permutes the lanes. That lattice is then split among the
+//! ranks, so halos are whole blocks, and ranks may hold unequal shares.
+//!
+//! Directions are numbered x, y, z, t = 0, 1, 2, 3.
+
+mod decomposition;
+mod field;
+mod geometry;
+mod halo;
+mod layout;
+mod random;
+mod site_loop;
+mod sum;
+mod sweep;
+mod table;
+mod view;
+
+use std::sync::Arc;
+
+pub use decomposition::Decomposition;
+pub use field::{Field, Links};
+pub use geometry::{Coord, Size, check_size, coordinates, natural_index, volume};
+pub use layout::{Block, Owned, Place, Site};
+pub use random::{Address, LinkRandom, Purpose};
+pub use site_loop::SiteKernel;
+pub use sum::Sum;
+pub use sweep::LinkUpdate;
+pub use table::{LaneTable, Row, RowSums, SiteTable};
+pub use view::{Star, Step, View, Writer, transverse};
+
+use crate::comm::Comm;
+use crate::simd::{Level, Real};
+use geometry::Colouring;
+use halo::Halo;
+use layout::Layout;
+
+/// A periodic lattice as one rank of a group sees it, laid out for vectors of `T`.
+pub struct Lattice<T> {
+    layout: Layout,
+    comm: Arc<Comm>,
+    level: Level,
+    /// Every block of this rank, in the order that suits the cache.
+    blocks: Vec<Block>,
+    /// The same by colour: first those that other ranks see, then the rest.
+    colours: Vec<[Vec<Block>; 2]>,
+    halo: Halo,
+    precision: std::marker::PhantomData<T>,
+}
+
+impl<T: Real> Lattice<T> {
+    /// Lays out this rank's share. `comm` and `level` must have the ranks and the lanes that
+    /// `decomposition` was made for.
+    pub fn new(decomposition: &Decomposition, comm: Arc<Comm>, level: Level) -> Arc<Self> {
+        assert_eq!(volume(decomposition.fold), level.lanes::<T>(), "one box per lane");
+        assert_eq!(volume(decomposition.grid), comm.size(), "one cell per rank");
+        let layout = Layout::new(decomposition, comm.rank(), size_of::<T>());
+        let colouring = Colouring::of(decomposition.size);
+        let blocks = layout.blocks();
+        let mut colours = vec![[Vec::new(), Vec::new()]; colouring.count()];
+        for &block in &blocks {
+            let colour = colouring.colour(layout.coordinate(block, 0));
+            colours[colour][usize::from(layout.is_interior(block))].push(block);
+        }
+        let halo = Halo::new(&layout, &colouring);
+        Arc::new(Self { layout, comm, level, blocks, colours, halo, precision: Default::default() })
+    }
+
+    /// A lattice held whole by this rank. The extents must be even and at least 4.
+    pub fn local(size: Size, level: Level) -> Arc<Self> {
+        let decomposition = Decomposition::for_grid(size, level.lanes::<T>(), [1; 4]);
+        Self::new(&decomposition.expect("even extents fold"), Arc::new(Comm::solo()), level)
+    }
+
+    /// The extents of the whole lattice.
+    pub fn size(&self) -> Size {
+        self.layout.decomposition.size
+    }
+
+    /// The number of sites of the whole lattice.
+    pub fn volume(&self) -> usize {
+        volume(self.size())
+    }
+
+    /// The ranks that share the lattice.
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// The CPU level that its kernels run at.
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    /// Every block of this rank.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The coordinates that this rank holds, in each direction.
+    pub fn owned(&self) -> [Owned; 4] {
+        self.layout.owned()
+    }
+
+    /// This rank's sites in natural order.
+    pub fn sites(&self) -> impl Iterator<Item = (Coord, Place)> + '_ {
+        self.layout.sites()
+    }
+
+    /// Where this rank keeps the site `x`, if it does.
+    pub fn locate(&self, x: Coord) -> Option<Place> {
+        self.layout.locate(x)
+    }
+}

@@ -1,0 +1,5 @@
+//! The `lqflow` command.
+
+fn main() -> std::process::ExitCode {
+    lqflow::cli::main()
+}

@@ -1,0 +1,216 @@
+//! The Wilson flow `dV/dt = Z(V) V`, `Z = [C V^dagger]_TA` with `C` the sum of staples, by
+//! Luscher's third-order Runge-Kutta scheme (arXiv:1006.4518). With `Z_i = step * Z(W_i)`:
+//!
+//! ```text
+//! W_1 = exp(Z_0 / 4) W_0
+//! W_2 = exp(8 Z_1 / 9 - 17 Z_0 / 36) W_1
+//! W_3 = exp(3 Z_2 / 4 - 8 Z_1 / 9 + 17 Z_0 / 36) W_2
+//! ```
+//!
+//! Its distance from the second-order step `exp(2 Z_1 - Z_0) W_0` is `5 Z_0 / 4 - 2 Z_1 + 3 Z_2 / 4`
+//! to leading order. The root mean square of that over the links, which does not grow with the
+//! volume, sets the size of the next adaptive step.
+//!
+//! A defect is ignored. At an open boundary the force on spatial links is doubled, as their
+//! plaquettes have half the weight.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::Topology;
+use super::clover::Clover;
+use crate::error::{Error, Result};
+use crate::lattice::{Field, LaneTable, Links, Site, SiteKernel, SiteTable, View, Writer};
+use crate::simd::{Lanes, Real};
+use crate::su3::{Algebra, Su3};
+use crate::theory::{Boundary, Couplings, Plaquettes, Rung};
+
+/// The scheme is unstable beyond 2.5 / 16, with 16 the largest eigenvalue of the Laplacian.
+const LARGEST_STEP: f64 = 0.15;
+
+/// The spacing of the flow times at which observables are kept.
+const GRID: f64 = 0.25;
+
+/// Adaptive steps: the first, which suits even a random field, and the error aimed at.
+const FIRST_STEP: f64 = 0.02;
+const TOLERANCE: f64 = 2e-4;
+
+/// How the size of a step is chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stepping {
+    /// From the error of the step before.
+    Adaptive,
+    /// Always this, but for a shorter one to end on a given time.
+    Fixed(f64),
+}
+
+impl Stepping {
+    /// The fixed steps that are allowed.
+    pub const STEPS: RangeInclusive<f64> = 1e-4..=LARGEST_STEP;
+    /// The flow times that are allowed.
+    pub const TIMES: RangeInclusive<f64> = 0.0..=1000.0;
+
+    /// Times from 0 to exactly `end`, about a quarter apart and on whole steps.
+    pub fn grid(self, end: f64) -> Vec<f64> {
+        match self {
+            Self::Adaptive => Self::Fixed(GRID).every_step(end),
+            Self::Fixed(step) => Self::Fixed(step * (GRID / step).round()).every_step(end),
+        }
+    }
+
+    /// Like [`Self::grid`], but with the end of every fixed step.
+    pub fn every_step(self, end: f64) -> Vec<f64> {
+        let Self::Fixed(step) = self else { return self.grid(end) };
+        let times = (0..).map(|k| (f64::from(k) * step * 1e12).round() / 1e12);
+        times.take_while(|&time| time < end - 1e-9).chain([end]).collect()
+    }
+}
+
+/// The flow on one lattice, with its scratch fields.
+pub struct WilsonFlow<T> {
+    couplings: Couplings<T>,
+    /// The factor on the force of each link.
+    mobility: LaneTable<T>,
+    clover: Clover<T>,
+    stepping: Stepping,
+    links: Links<T>,
+    /// The exponent of the latest stage, and the part of the error known so far.
+    exponent: Field<T, 8>,
+    error: Field<T, 8>,
+}
+
+impl<T: Real> WilsonFlow<T> {
+    /// Prepares the flow of the theory whose `plaquettes` and `boundary` are given.
+    pub fn new(plaquettes: &Plaquettes<T>, boundary: Boundary, stepping: Stepping) -> Self {
+        let lattice = plaquettes.lattice();
+        let last = lattice.size()[3] - 1;
+        let borders =
+            SiteTable::new(lattice, |x| boundary == Boundary::Open && (x[3] == 0 || x[3] == last));
+        Self {
+            couplings: plaquettes.couplings(Rung::uniform(3.0)),
+            mobility: borders.values(4, |&border, mu| if border && mu < 3 { 2.0 } else { 1.0 }),
+            clover: Clover::new(lattice, boundary),
+            stepping,
+            links: Field::zeros(lattice),
+            exponent: Field::zeros(lattice),
+            error: Field::zeros(lattice),
+        }
+    }
+
+    /// Flows a copy of `links` through the rising `times`, and at each hands the flowed field and
+    /// its clover observables to `observe`.
+    pub fn run(
+        &mut self,
+        links: &Links<T>,
+        times: &[f64],
+        mut observe: impl FnMut(&Links<T>, Topology),
+    ) -> Result<()> {
+        self.links.copy_from(links);
+        let (mut now, mut wanted) = (0.0, FIRST_STEP);
+        for &time in times {
+            while time - now > 1e-9 {
+                let left = time - now;
+                let step = match self.stepping {
+                    Stepping::Fixed(step) => step.min(left),
+                    Stepping::Adaptive => left / (left / wanted - 1e-9).ceil(),
+                };
+                let error = self.step(step);
+                if error.is_nan() {
+                    return Err(Error::NotFinite("the Wilson flow of a field".into()));
+                }
+                wanted = (step * (TOLERANCE / error).cbrt()).min(2.0 * wanted).min(LARGEST_STEP);
+                now += step;
+            }
+            observe(&self.links, self.clover.measure(&self.links));
+        }
+        Ok(())
+    }
+
+    /// Takes one step and returns its error.
+    fn step(&mut self, step: f64) -> f64 {
+        // For each stage, the factors of the old exponent, of Z in the exponent, and of Z in the error.
+        const STAGES: [[f64; 3]; 3] =
+            [[0.0, 0.25, 1.25], [-17.0 / 9.0, 8.0 / 9.0, -2.0], [-1.0, 0.75, 0.75]];
+        let lattice = Arc::clone(self.links.lattice());
+        let mut squares = 0.0;
+        for (stage, factors) in STAGES.into_iter().enumerate() {
+            let force = Force {
+                links: self.links.view(),
+                couplings: &self.couplings,
+                mobility: &self.mobility,
+                exponent: self.exponent.writer(),
+                error: self.error.writer(),
+                first: stage == 0,
+                factors,
+                step,
+            };
+            if stage == 2 {
+                [squares] = lattice.total(lattice.blocks(), &force);
+            } else {
+                lattice.visit(lattice.blocks(), &force);
+            }
+            lattice.visit(
+                lattice.blocks(),
+                &Rotate { exponent: self.exponent.view(), links: self.links.writer() },
+            );
+            self.links.renew_ghosts(0..4);
+        }
+        step * (squares / (4 * lattice.volume()) as f64).sqrt()
+    }
+}
+
+struct Force<'a, T> {
+    links: View<'a, T, 12>,
+    couplings: &'a Couplings<T>,
+    mobility: &'a LaneTable<T>,
+    exponent: Writer<'a, T, 8>,
+    error: Writer<'a, T, 8>,
+    first: bool,
+    factors: [f64; 3],
+    step: f64,
+}
+
+impl<T: Real> SiteKernel<T, 1> for Force<'_, T> {
+    #[inline(always)]
+    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 1] {
+        let [old, in_exponent, in_error] = self.factors;
+        let mut squares = V::zero();
+        for mu in 0..4 {
+            let star = self.links.star(site, mu);
+            let staples = self.couplings.staples::<V>(&star);
+            let loops = staples.mul_inline(&Su3::from_reals(&star.link()).matrix().adjoint());
+            let z = Algebra::project(&loops).scale(self.mobility.row(site).get(mu));
+            let mut exponent = z.scale(V::splat(in_exponent * self.step));
+            let mut error = z.scale(V::splat(in_error));
+            if !self.first {
+                exponent =
+                    exponent.plus_scaled(V::splat(old), &Algebra(self.exponent.get(site, mu)));
+                error = error + Algebra(self.error.get(site, mu));
+            }
+            self.exponent.set(site, mu, &exponent.0);
+            self.error.set(site, mu, &error.0);
+            squares = squares + error.dot(&error);
+        }
+        [squares]
+    }
+}
+
+struct Rotate<'a, T> {
+    exponent: View<'a, T, 8>,
+    links: Writer<'a, T, 12>,
+}
+
+impl<T: Real> SiteKernel<T> for Rotate<'_, T> {
+    #[inline(always)]
+    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 0] {
+        for mu in 0..4 {
+            let link = Su3::<V>::from_reals(&self.links.get(site, mu));
+            self.links.set(
+                site,
+                mu,
+                &Algebra(self.exponent.get(site, mu)).rotate(&link).to_reals(),
+            );
+        }
+        []
+    }
+}

@@ -1,0 +1,14 @@
+//! The inputs and models that are built into the program.
+
+/// The files of `input/`, by name.
+pub const EXAMPLES: [(&str, &str); 6] = [
+    ("quick", include_str!("../../input/quick.toml")),
+    ("chain", include_str!("../../input/chain.toml")),
+    ("ptbc", include_str!("../../input/ptbc.toml")),
+    ("drrex", include_str!("../../input/drrex.toml")),
+    ("trex", include_str!("../../input/trex.toml")),
+    ("direct", include_str!("../../input/direct.toml")),
+];
+
+/// The files of `input/models/`, by name.
+pub(super) const MODELS: [(&str, &[u8]); 0] = [];

@@ -1,0 +1,73 @@
+//! Time: what it was spent on, and when to log, save and stop. No result depends on it.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use super::Machine;
+use super::input::RunKeys;
+
+const LOG_EVERY: Duration = Duration::from_secs(20);
+
+/// What all ranks are to do after a step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Next {
+    Stop,
+    Save,
+    Continue,
+}
+
+pub(super) struct Clock<'a> {
+    machine: &'a Machine,
+    keys: &'a RunKeys,
+    began: Instant,
+    lap: Instant,
+    saved: Instant,
+    logged: Instant,
+}
+
+impl<'a> Clock<'a> {
+    pub(super) fn new(machine: &'a Machine, keys: &'a RunKeys) -> Self {
+        let now = Instant::now();
+        Self { machine, keys, began: now, lap: now, saved: now, logged: now }
+    }
+
+    /// The core-seconds since the last call.
+    pub(super) fn lap(&mut self) -> f64 {
+        let start = std::mem::replace(&mut self.lap, Instant::now());
+        (self.lap - start).as_secs_f64() * self.machine.cores as f64
+    }
+
+    /// Collective, so it also makes waiting for slower ranks count towards the step just done.
+    pub(super) fn next(&self) -> Next {
+        let out_of_time =
+            self.keys.walltime.is_some_and(|limit| self.machine.start.elapsed() >= limit.0);
+        let own = if out_of_time || self.machine.stop.load(Ordering::Relaxed) {
+            Next::Stop
+        } else if self.saved.elapsed() >= self.keys.checkpoint_every.0 {
+            Next::Save
+        } else {
+            Next::Continue
+        };
+        [Next::Stop, Next::Save, Next::Continue][self.machine.world.min(own as usize)]
+    }
+
+    /// Notes that a checkpoint has just been written.
+    pub(super) fn saved(&mut self) {
+        self.saved = Instant::now();
+    }
+
+    /// Whether it is time for a line of progress.
+    pub(super) fn log_is_due(&mut self) -> bool {
+        let due = self.logged.elapsed() >= LOG_EVERY;
+        if due {
+            self.logged = Instant::now();
+        }
+        due
+    }
+
+    /// The time that `left` steps will take, if `done` took the time since this clock was made.
+    pub(super) fn time_left(&self, done: u64, left: u64) -> humantime::FormattedDuration {
+        let seconds = self.began.elapsed().as_secs_f64() * left as f64 / done.max(1) as f64;
+        humantime::format_duration(Duration::from_secs(seconds as u64))
+    }
+}

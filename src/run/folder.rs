@@ -1,0 +1,86 @@
+//! The output folder: the names of its files, and who may write to it.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use log::warn;
+
+use super::input::HEADER;
+use crate::comm::Comm;
+use crate::error::{Error, Result};
+
+pub(super) struct Folder {
+    path: PathBuf,
+    /// The system releases it however the process ends, so a killed run never blocks its requeue.
+    _lock: Option<File>,
+}
+
+impl Folder {
+    /// The folder at `path`, for reading.
+    pub(super) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), _lock: None }
+    }
+
+    /// Creates the folder and keeps other runs out of it. Rank 0 does the work.
+    pub(super) fn claim(path: &Path, world: &Comm) -> Result<Self> {
+        let mut folder = Self::at(path);
+        if !world.is_root() {
+            return Ok(folder);
+        }
+        let refuse =
+            |fault: String| Error::Input(format!("run.output: {fault}; choose another folder"));
+        let foreign_input =
+            fs::read(folder.input()).is_ok_and(|text| !text.starts_with(HEADER.as_bytes()));
+        let orphan = [folder.data(), folder.summary()]
+            .into_iter()
+            .find(|file| file.exists() && !folder.checkpoint().exists());
+        if let Some(file) = orphan.or(foreign_input.then(|| folder.input())) {
+            return Err(refuse(format!("a run there would overwrite {}", file.display())));
+        }
+        let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(".lock")));
+        let lock =
+            lock.map_err(|cause| refuse(format!("cannot write to {} ({cause})", path.display())))?;
+        match lock.try_lock() {
+            Ok(()) => folder._lock = Some(lock),
+            Err(TryLockError::WouldBlock) => {
+                return Err(refuse(format!("another run is using {}", path.display())));
+            }
+            Err(TryLockError::Error(cause)) => {
+                warn!("{} cannot be locked against a second run: {cause}", path.display())
+            }
+        }
+        Ok(folder)
+    }
+
+    pub(super) fn input(&self) -> PathBuf {
+        self.path.join("input.toml")
+    }
+
+    pub(super) fn checkpoint(&self) -> PathBuf {
+        self.path.join("checkpoint.h5")
+    }
+
+    pub(super) fn journal(&self) -> PathBuf {
+        self.path.join("history.bin")
+    }
+
+    pub(super) fn data(&self) -> PathBuf {
+        self.path.join("data.h5")
+    }
+
+    pub(super) fn summary(&self) -> PathBuf {
+        self.path.join("summary.json")
+    }
+
+    pub(super) fn model(&self) -> PathBuf {
+        self.path.join("model.h5")
+    }
+
+    pub(super) fn best_model(&self) -> PathBuf {
+        self.path.join("best-model.h5")
+    }
+
+    pub(super) fn training(&self) -> PathBuf {
+        self.path.join("training.h5")
+    }
+}

@@ -1,0 +1,80 @@
+//! Replica exchange. The fields on two neighbouring rungs cross their bridge in opposite
+//! directions, and the pair is accepted with probability `min(1, exp(-W_forward - W_backward))`.
+
+use super::{Sampler, tables};
+use crate::bridge::{Crossing, Direction};
+use crate::error::Result;
+use crate::io::History;
+use crate::simd::Real;
+
+impl<T: Real> Sampler<T> {
+    /// Tries every bridge of every stream once: the even ones, then the odd ones.
+    pub(super) fn swap_round(&mut self, step: u64, rows: &mut History) -> Result<()> {
+        let (streams, rungs) = (self.method.streams, self.method.rungs.len());
+        let bridges = rungs - 1;
+        // By stream and bridge. Works are by direction first.
+        let mut works = vec![0.0; 2 * streams * bridges];
+        let mut accepted = vec![0.0; streams * bridges];
+        for parity in 0..bridges.min(2) {
+            // The bridge that each chain is to cross, if any, and which way.
+            let tasks: Vec<Option<(usize, Direction)>> = (self.rung_of_chain.iter())
+                .map(|&rung| match rung % 2 == parity {
+                    true => (rung < bridges).then_some((rung, Direction::Forward)),
+                    false => rung.checked_sub(1).map(|bridge| (bridge, Direction::Backward)),
+                })
+                .collect();
+            let entry = |chain: usize, bridge: usize| chain / rungs * bridges + bridge;
+
+            let mut proposals = Vec::new();
+            if let Some(subgroup) = &mut self.subgroup {
+                let (numbers, crossings): (Vec<_>, Vec<_>) = (subgroup.chains.iter())
+                    .filter_map(|chain| {
+                        let (bridge, direction) = tasks[chain.number]?;
+                        Some((
+                            entry(chain.number, bridge),
+                            Crossing { links: &chain.links, bridge, direction },
+                        ))
+                    })
+                    .unzip();
+                proposals = subgroup.bridges.propose(&crossings)?;
+                for ((number, crossing), proposal) in numbers.iter().zip(&crossings).zip(&proposals)
+                {
+                    works[crossing.direction as usize * streams * bridges + number] = proposal.work;
+                }
+            }
+            self.world.merge(&mut works);
+
+            for (stream, bridge) in
+                (0..streams).flat_map(|s| (parity..bridges).step_by(2).map(move |b| (s, b)))
+            {
+                let entry = stream * bridges + bridge;
+                let work = works[entry] + works[streams * bridges + entry];
+                accepted[entry] = f64::from(self.method.accepts(work, stream, step, bridge)?);
+            }
+            let moves = |chain: usize| {
+                tasks[chain].filter(|&(bridge, _)| accepted[entry(chain, bridge)] == 1.0)
+            };
+            if let Some(subgroup) = &mut self.subgroup {
+                let crossing =
+                    subgroup.chains.iter_mut().filter(|chain| tasks[chain.number].is_some());
+                for (chain, proposal) in
+                    crossing.zip(proposals).filter(|(chain, _)| moves(chain.number).is_some())
+                {
+                    subgroup.bridges.accept(proposal, &mut chain.links);
+                }
+            }
+            for (chain, rung) in self.rung_of_chain.iter_mut().enumerate() {
+                if let Some((bridge, direction)) = moves(chain) {
+                    *rung = bridge + usize::from(direction == Direction::Forward);
+                }
+            }
+        }
+        let (forward, backward) = works.split_at(streams * bridges);
+        rows.push(tables::FORWARD_WORK, &[streams, bridges], forward);
+        rows.push(tables::BACKWARD_WORK, &[streams, bridges], backward);
+        rows.push(tables::ACCEPTED, &[streams, bridges], &accepted);
+        let labels: Vec<f64> = self.rung_of_chain.iter().map(|&rung| rung as f64).collect();
+        rows.push(tables::RUNG_OF_CHAIN, &[streams, rungs], &labels);
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! Errors of Monte Carlo averages and of functions of them. Imports nothing of ours.
+
+mod gamma;
+mod interpolate;
+mod weights;
+
+pub use gamma::{Autocorrelation, Observable};
+pub use interpolate::{cubic_weights, first_crossing};
+pub use weights::Weights;

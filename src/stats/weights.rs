@@ -1,0 +1,53 @@
+//! Averages with the weights `exp(-W)`. Errors include the normalisation.
+
+use super::Observable;
+
+/// The weights of a set of samples.
+pub struct Weights {
+    /// `exp(least - W)`, by stream and sample, which cannot overflow.
+    scaled: Vec<Vec<f64>>,
+    least: f64,
+    mean: Observable,
+}
+
+impl Weights {
+    /// From the works, by stream and sample.
+    pub fn new(works: &[Vec<f64>]) -> Self {
+        let least = works.iter().flatten().copied().fold(f64::INFINITY, f64::min);
+        let scaled: Vec<Vec<f64>> = works
+            .iter()
+            .map(|stream| stream.iter().map(|work| (least - work).exp()).collect())
+            .collect();
+        Self { mean: Observable::mean(scaled.clone()), scaled, least }
+    }
+
+    /// `<w O> / <w>`.
+    pub fn average(&self, mut samples: Vec<Vec<f64>>) -> Observable {
+        samples
+            .iter_mut()
+            .flatten()
+            .zip(self.scaled.iter().flatten())
+            .for_each(|(sample, weight)| *sample *= weight);
+        let (weighted, norm) = (Observable::mean(samples), self.mean.value);
+        let ratio = weighted.value / norm;
+        Observable::derived(ratio, &[(1.0 / norm, &weighted), (-ratio / norm, &self.mean)])
+    }
+
+    /// `-ln <exp(-W)>`.
+    pub fn free_energy(&self) -> Observable {
+        Observable::derived(
+            self.least - self.mean.value.ln(),
+            &[(-1.0 / self.mean.value, &self.mean)],
+        )
+    }
+
+    /// The effective fraction of the samples, `<w>^2 / <w^2>`.
+    pub fn effective_fraction(&self) -> Observable {
+        let (mean, self_average) = (&self.mean, self.average(self.scaled.clone()));
+        let fraction = mean.value / self_average.value;
+        Observable::derived(
+            fraction,
+            &[(fraction / mean.value, mean), (-fraction / self_average.value, &self_average)],
+        )
+    }
+}

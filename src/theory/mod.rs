@@ -1,0 +1,120 @@
+//! The Wilson action with a coupling per plaquette, `S = -(1/3) sum_p beta_p Re tr U_p`.
+//!
+//! A [`Theory`] says which plaquettes are of which kind, and a [`Rung`] gives each kind its
+//! coupling. [`Plaquettes`] is a theory laid out on a lattice.
+
+mod action;
+mod staple;
+
+use serde::{Deserialize, Serialize};
+
+pub use action::{Plaquettes, Traces};
+pub use staple::{Couplings, staple};
+
+use crate::lattice::{Coord, Size};
+
+/// The boundary condition in time. Space is periodic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Boundary {
+    /// A torus.
+    #[default]
+    Periodic,
+    /// No plaquettes join the last time slice to the first, and the spatial plaquettes of those
+    /// two slices have weight 1/2.
+    Open,
+}
+
+/// The couplings of one theory of a ladder.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rung {
+    /// The coupling of ordinary plaquettes.
+    pub beta: f64,
+    /// The coupling of the plaquettes on the defect; `beta` closes it.
+    pub defect_beta: f64,
+}
+
+impl Rung {
+    /// One coupling everywhere.
+    pub fn uniform(beta: f64) -> Self {
+        Self { beta, defect_beta: beta }
+    }
+
+    /// Whether it has no defect.
+    pub fn is_physical(&self) -> bool {
+        self.defect_beta == self.beta
+    }
+}
+
+impl std::fmt::Display for Rung {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "beta {}", self.beta)?;
+        if self.is_physical() {
+            Ok(())
+        } else {
+            write!(formatter, " with a defect at {}", self.defect_beta)
+        }
+    }
+}
+
+/// The part that a plaquette plays in the action.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// It is left out.
+    #[default]
+    Absent,
+    /// It has coupling `beta / 2`.
+    Border,
+    /// It has coupling `beta`.
+    Bulk,
+    /// It has coupling `defect_beta`.
+    Defect,
+}
+
+impl Kind {
+    /// The coupling of such a plaquette.
+    pub fn coupling(self, rung: Rung) -> f64 {
+        match self {
+            Self::Absent => 0.0,
+            Self::Border => rung.beta / 2.0,
+            Self::Bulk => rung.beta,
+            Self::Defect => rung.defect_beta,
+        }
+    }
+}
+
+/// The geometry that all rungs of a ladder share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Theory {
+    /// The extents of the lattice.
+    pub size: Size,
+    /// The boundary condition in time.
+    pub boundary: Boundary,
+    /// The defect is the plaquettes that touch the timelike links from the last time slice with
+    /// x, y and z below this. 0: there is none.
+    pub defect_size: usize,
+}
+
+impl Theory {
+    /// A torus without a defect.
+    pub fn periodic(size: Size) -> Self {
+        Self { size, boundary: Boundary::Periodic, defect_size: 0 }
+    }
+
+    /// The kind of the plaquette that extends from `x` along `mu` and `nu`.
+    pub fn kind(&self, x: Coord, mu: usize, nu: usize) -> Kind {
+        let (space, timelike) = (mu.min(nu), mu.max(nu) == 3);
+        let last = x[3] == self.size[3] - 1;
+        if self.boundary == Boundary::Open {
+            return match (timelike, last) {
+                (true, true) => Kind::Absent,
+                (false, _) if last || x[3] == 0 => Kind::Border,
+                _ => Kind::Bulk,
+            };
+        }
+        let touches = |d: usize| {
+            x[d] < self.defect_size || d == space && (x[d] + 1) % self.size[d] < self.defect_size
+        };
+        if timelike && last && (0..3).all(touches) { Kind::Defect } else { Kind::Bulk }
+    }
+}

@@ -1,0 +1,44 @@
+//! Monte Carlo updates that leave `exp(-S)` invariant. All of them are collective.
+
+mod haar;
+mod heatbath;
+mod overrelax;
+mod subgroups;
+
+use serde::{Deserialize, Serialize};
+
+pub use haar::randomize;
+pub use heatbath::heatbath;
+pub use overrelax::overrelax;
+
+use crate::lattice::{Address, Links};
+use crate::simd::Real;
+use crate::theory::Couplings;
+
+/// The sweeps of one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Update {
+    /// Heatbath sweeps, which come first.
+    pub heatbath: u32,
+    /// Overrelaxation sweeps.
+    pub overrelax: u32,
+}
+
+impl Default for Update {
+    fn default() -> Self {
+        Self { heatbath: 1, overrelax: 4 }
+    }
+}
+
+impl Update {
+    /// One step, with the random numbers of every sweep of `address`.
+    pub fn apply<T: Real>(&self, links: &mut Links<T>, couplings: &Couplings<T>, address: Address) {
+        for sweep in 0..self.heatbath {
+            heatbath(links, couplings, Address { sweep, ..address });
+        }
+        for _ in 0..self.overrelax {
+            overrelax(links, couplings);
+        }
+    }
+}
