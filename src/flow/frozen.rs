@@ -8,7 +8,8 @@
 //! c_q = sum_p (r_pq Re t_p + i m_pq Im t_p),    t_p = tr(C_p U^dagger) / 3.
 //! ```
 //!
-//! By Cayley and Hamilton these span the terms `W^2`, `W tr W` and `W W^dagger W` in the loops
+//! The linear staples are those of every `V_p`, and those of `V_0` varied along `Z_1`.
+//! By Cayley and Hamilton the others span the terms `W^2`, `W tr W` and `W W^dagger W` in the loops
 //! `W = C U^dagger`. As a function of `U`, the bracket has a Lipschitz constant of at most
 //!
 //! ```text
@@ -19,7 +20,8 @@
 //! So `U -> exp(g) U` is invertible for every field and every value of the parameters.
 
 use super::architecture::{MAX_SMEARING, Shape};
-use super::smear::{staple, staple_adjoint};
+use super::layer::Layer;
+use super::staples::{Staples, Term};
 use super::wiring::Role;
 use crate::lattice::{Row, RowSums, Site, View, Writer};
 use crate::simd::Lanes;
@@ -56,6 +58,7 @@ impl<V: Lanes> Terms<V> {
 pub(super) struct Frozen<'a, V: Lanes> {
     shape: &'a Shape,
     weights: Row<'a, V::Real>,
+    mu: usize,
     pub(super) terms: Terms<V>,
     bound: V,
 }
@@ -72,21 +75,25 @@ fn trace_role(imaginary: bool, p: usize, q: usize) -> Role {
 }
 
 impl<'a, V: Lanes> Frozen<'a, V> {
-    /// Reads the staples of the `smeared` fields at `site` and combines them.
+    /// Reads the staples of the `smeared` fields around the link from `site` along `mu`, and
+    /// combines them. In lanes where that link is not active, `sigma` is zero.
     #[inline(always)]
     pub(super) fn new(
-        shape: &'a Shape,
-        weights: Row<'a, V::Real>,
+        layer: &'a Layer<V::Real>,
         smeared: &[View<'_, V::Real, 18>],
-        site: &Site,
+        (site, mu): (&Site, usize),
     ) -> Self {
         V::shared(
             #[inline(always)]
             || {
-                let mut frozen = Self { shape, weights, terms: Terms::zero(), bound: V::zero() };
+                let (shape, weights) = (&layer.shape, layer.weights.row(site));
+                let mut frozen =
+                    Self { shape, weights, mu, terms: Terms::zero(), bound: V::zero() };
                 frozen.read_staples(smeared, site);
                 frozen.add_nonlinear_terms();
                 frozen.saturate();
+                frozen.terms.sigma =
+                    V::select(layer.active::<V>(site, mu), frozen.terms.sigma, V::zero());
                 frozen
             },
         )
@@ -100,7 +107,7 @@ impl<'a, V: Lanes> Frozen<'a, V> {
 
     #[inline(always)]
     pub(super) fn column(&self, role: Role) -> usize {
-        self.shape.column(role, self.shape.mu)
+        self.shape.column(role, self.mu)
     }
 
     #[inline(always)]
@@ -108,18 +115,35 @@ impl<'a, V: Lanes> Frozen<'a, V> {
         self.weights.get(self.column(role))
     }
 
+    /// The staples that `role` weights: a linear term, or a `C_p`.
+    #[inline(always)]
+    fn staples<'b>(
+        &'b self,
+        (fields, site): (&'b [View<'b, V::Real, 18>], &'b Site),
+        p: usize,
+        role: Role,
+    ) -> Staples<'b, V::Real> {
+        let last = 2 * self.shape.smearing;
+        let variation =
+            (role == Role::Linear(0, Term::Plain) && self.shape.is_varied(last)).then_some(last);
+        Staples {
+            fields,
+            field: p,
+            variation,
+            link: (site, self.mu),
+            weights: self.weights,
+            column: self.column(role),
+        }
+    }
+
     #[inline(always)]
     fn read_staples(&mut self, smeared: &[View<'_, V::Real, 18>], site: &Site) {
         for p in 0..self.shape.depths().0 {
-            for side in 0..6 {
-                let staple = staple(&smeared[p].star(site, self.shape.mu), side);
-                let linear = self.weights.get(self.column(Role::Linear(p)) + side);
-                self.terms.constant.add_scaled(linear, &staple);
-                if self.shape.nonlinear {
-                    let weight = self.weights.get(self.column(Role::Feature(p)) + side);
-                    self.terms.features[p].add_scaled(weight, &staple);
-                }
-            }
+            self.terms.constant = self.terms.constant
+                + self.staples((smeared, site), p, Role::Linear(p, Term::Plain)).sum();
+        }
+        for p in 0..self.count() {
+            self.terms.features[p] = self.staples((smeared, site), p, Role::Feature(p)).sum();
         }
     }
 
@@ -174,19 +198,18 @@ impl<'a, V: Lanes> Frozen<'a, V> {
         self.saturate_adjoint(bar, weights_bar);
         self.nonlinear_adjoint(bar, weights_bar);
         for p in 0..self.shape.depths().0 {
-            let star = smeared[p].star(site, self.shape.mu);
-            for side in 0..6 {
-                let staple = staple(&star, side);
-                let linear = self.column(Role::Linear(p)) + side;
-                weights_bar.add(linear, bar.constant.dot(&staple));
-                let mut staple_bar = bar.constant.scale(self.weights.get(linear));
-                if self.shape.nonlinear {
-                    let column = self.column(Role::Feature(p)) + side;
-                    weights_bar.add(column, bar.features[p].dot(&staple));
-                    staple_bar.add_scaled(self.weights.get(column), &bar.features[p]);
-                }
-                staple_adjoint(&star, side, (V::one(), &staple_bar), &mut smeared_bar[p]);
-            }
+            self.staples((smeared, site), p, Role::Linear(p, Term::Plain)).adjoint(
+                &bar.constant,
+                smeared_bar,
+                weights_bar,
+            );
+        }
+        for p in 0..self.count() {
+            self.staples((smeared, site), p, Role::Feature(p)).adjoint(
+                &bar.features[p],
+                smeared_bar,
+                weights_bar,
+            );
         }
     }
 
@@ -223,8 +246,7 @@ impl<'a, V: Lanes> Frozen<'a, V> {
             weights_bar.add(self.column(Role::Cofactor(p)), mixed.dot(c));
             bar.features[p].add_scaled(self.weight(Role::Cofactor(p)).times(2.0), &mixed);
 
-            let outer = a_bar.mul_adjoint(c);
-            let cube_bar = (outer + outer.adjoint()).mul(c) + c.mul_adjoint(c).mul(a_bar);
+            let cube_bar = c.cube_adjoint(a_bar);
             weights_bar.add(self.column(Role::Cube(p)), cube_bar.dot(c).times(1.0 / 3.0));
             bar.features[p].add_scaled(self.weight(Role::Cube(p)), &cube_bar);
 

@@ -23,6 +23,8 @@ pub struct Tape<T> {
     inputs: Vec<Links<T>>,
     smeared: Scratch<T>,
     smeared_bar: Scratch<T>,
+    /// The sum of staples of each pass.
+    sums: Scratch<T>,
     /// The score on the way forward, and the residual on the way back.
     links_bar: Field<T, 18>,
 }
@@ -38,6 +40,7 @@ impl<T: Real> Flow<T> {
             inputs: self.layers.iter().map(|_| Field::zeros(&self.lattice)).collect(),
             smeared: self.scratch(),
             smeared_bar: self.scratch(),
+            sums: self.scratch(),
             links_bar: Field::zeros(&self.lattice),
         }
     }
@@ -92,9 +95,8 @@ fn add_staples<T: Real>(
         fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 0] {
             let Self(links, couplings, sign, links_bar) = self;
             for mu in 0..4 {
-                let mut sum = Matrix::<V>::from_reals(&links_bar.get(site, mu));
-                sum.add_scaled(V::splat(*sign), &couplings.staples(&links.star(site, mu)));
-                links_bar.set(site, mu, &sum.to_reals());
+                let staples = couplings.staples::<V>(&links.star(site, mu));
+                links_bar.add(site, mu, &staples.scale(V::splat(*sign)).to_reals());
             }
             []
         }
@@ -113,8 +115,8 @@ impl<T: Real> Tape<T> {
         links: &mut Links<T>,
         weights_bar: Option<&mut LaneTable<T>>,
     ) -> Sum {
-        layer.smear(links, &mut self.smeared);
-        self.smeared_bar.0[..=layer.shape.smearing].iter_mut().for_each(Field::clear);
+        layer.smear(links, &mut self.smeared, &mut self.sums.0);
+        self.smeared_bar.0[..=2 * layer.shape.smearing].iter_mut().for_each(Field::clear);
         let direction =
             if weights_bar.is_some() { Direction::Backward } else { Direction::Forward };
         let level = links.lattice().level();
@@ -140,27 +142,30 @@ impl<T: Real> Kernel<T> for Crossing<'_, T> {
 
     #[inline(always)]
     fn run<V: Lanes<Real = T>>(mut self) -> Sum {
-        let log_det = self.active_links::<V>();
+        let mut log_det = Sum::default();
+        for mu in 0..4 {
+            log_det = log_det + self.active_links::<V>(mu);
+        }
         self.frozen_links::<V>();
         log_det
     }
 }
 
 impl<T: Real> Crossing<'_, T> {
-    /// Replaces the derivative on the active links, and starts that of the smeared fields.
+    /// Replaces the derivative on the active links along `mu`, and starts that of the smeared fields.
     #[inline(always)]
-    fn active_links<V: Lanes<Real = T>>(&mut self) -> Sum {
-        let (layer, mu) = (self.layer, self.layer.shape.mu);
+    fn active_links<V: Lanes<Real = T>>(&mut self, mu: usize) -> Sum {
+        let layer = self.layer;
         let lattice = self.links.lattice().clone();
         let smeared: Vec<_> = self.tape.smeared.0.iter().map(Field::view).collect();
         let mut smeared_bar: Vec<_> =
             self.tape.smeared_bar.0.iter_mut().map(Field::writer).collect();
         let (links, links_bar) = (self.links.writer(), self.tape.links_bar.writer());
         let mut log_det = Sum::default();
-        for site in lattice.walk(&layer.blocks) {
-            let (site, active) = (&site, layer.active::<V>(&site));
+        for site in lattice.walk(&layer.blocks[mu]) {
+            let (site, active) = (&site, layer.active::<V>(&site, mu));
             let weights_bar = &mut row_sums(&mut self.weights_bar, site);
-            let frozen = Frozen::new(&layer.shape, layer.weights.row(site), &smeared, site);
+            let frozen = Frozen::new(layer, &smeared, (site, mu));
             let before = Su3::<V>::from_reals(&links.get(site, mu));
             let generator = Generator::new(&frozen, &before);
             let exponential = Exponential::new(&generator.value);
@@ -200,17 +205,18 @@ impl<T: Real> Crossing<'_, T> {
     fn frozen_links<V: Lanes<Real = T>>(&mut self) {
         let (layer, lattice) = (self.layer, self.links.lattice());
         let (smeared, smeared_bar) = (&self.tape.smeared.0, &mut self.tape.smeared_bar.0);
-        for pass in (0..layer.shape.smearing).rev() {
-            let smear = layer.smearing(pass, &smeared[pass]);
-            let (earlier, later) = smeared_bar.split_at_mut(pass + 1);
-            let (results, results_bar) = (smeared[pass + 1].view(), later[0].view());
-            let source_bar = &mut earlier[pass].writer();
+        let fields: Vec<_> = smeared.iter().map(Field::view).collect();
+        for number in (0..2 * layer.shape.smearing).rev() {
+            let pass = layer.pass(number, &fields);
+            let (earlier, later) = smeared_bar.split_at_mut(number + 1);
+            let (sums, results_bar) = (self.tape.sums.0[number].view(), later[0].view());
+            let fields_bar = &mut earlier.iter_mut().map(Field::writer).collect::<Vec<_>>();
             for site in lattice.walk(lattice.blocks()) {
                 let weights_bar = &mut row_sums(&mut self.weights_bar, &site);
                 for mu in 0..4 {
-                    let result = Matrix::<V>::from_reals(&results.get(&site, mu));
+                    let sum = Matrix::<V>::from_reals(&sums.get(&site, mu));
                     let result_bar = Matrix::from_reals(&results_bar.get(&site, mu));
-                    smear.adjoint((&site, mu), (&result, &result_bar), source_bar, weights_bar);
+                    pass.adjoint((&site, mu), (&sum, &result_bar), fields_bar, weights_bar);
                 }
             }
         }
@@ -218,10 +224,12 @@ impl<T: Real> Crossing<'_, T> {
         let (frozen_bar, links_bar) = (smeared_bar[0].view(), self.tape.links_bar.writer());
         for site in lattice.walk(lattice.blocks()) {
             for mu in 0..4 {
-                let mut sum = Matrix::<V>::from_reals(&links_bar.get(&site, mu));
                 let factor = layer.masks.row(&site).get::<V>(mu).times(sign);
-                sum.add_scaled(factor, &Matrix::from_reals(&frozen_bar.get(&site, mu)));
-                links_bar.set(&site, mu, &sum.to_reals());
+                links_bar.add(
+                    &site,
+                    mu,
+                    &Matrix::from_reals(&frozen_bar.get(&site, mu)).scale(factor).to_reals(),
+                );
             }
         }
     }

@@ -4,11 +4,11 @@ use super::architecture::Shape;
 use super::frozen::Frozen;
 use super::generator::Generator;
 use super::jacobian::Exponential;
-use super::smear::{Freeze, Smear, SmearInto};
+use super::smear::{Freeze, Pass, PassInto};
 use super::wiring::Wires;
 use super::{Direction, Scratch};
 use crate::lattice::{
-    Block, Field, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, View, Writer,
+    Block, Field, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, Sum, View, Writer,
 };
 use crate::simd::{Lanes, Mask, Real};
 use crate::su3::{Algebra, Su3};
@@ -16,13 +16,13 @@ use crate::su3::{Algebra, Su3};
 /// The iteration contracts by 0.95 at worst, so it reaches 1e-16 well within this.
 const MOST_ITERATIONS: usize = 1000;
 
-/// The column of `masks` that is 1 on active links. The first four are 1 on the links that are read.
+/// Column `mu` of `masks` is 1 on the links that are read, and column `ACTIVE + mu` on those moved.
 const ACTIVE: usize = 4;
 
 pub(super) struct Layer<T> {
     pub(super) shape: Shape,
-    /// The blocks that have an active link.
-    pub(super) blocks: Vec<Block>,
+    /// By direction: the blocks that have an active link.
+    pub(super) blocks: [Vec<Block>; 4],
     pub(super) masks: LaneTable<T>,
     pub(super) weights: LaneTable<T>,
 }
@@ -40,33 +40,44 @@ impl<T: Real> Layer<T> {
         };
         Self {
             shape: wires.shape,
-            blocks: cells.blocks_with(lattice, |&cell| wires.masks[cell][ACTIVE]),
-            masks: cells.values(ACTIVE + 1, |&cell, column| f64::from(wires.masks[cell][column])),
+            blocks: std::array::from_fn(|mu| {
+                cells.blocks_with(lattice, |&cell| wires.masks[cell][ACTIVE + mu])
+            }),
+            masks: cells.values(ACTIVE + 4, |&cell, column| f64::from(wires.masks[cell][column])),
             weights: cells.values(wires.width, weight),
         }
     }
 
     #[inline(always)]
-    pub(super) fn active<V: Lanes<Real = T>>(&self, site: &Site) -> V::Mask {
-        V::zero().less(self.masks.row(site).get(ACTIVE))
+    pub(super) fn active<V: Lanes<Real = T>>(&self, site: &Site, mu: usize) -> V::Mask {
+        V::zero().less(self.masks.row(site).get(ACTIVE + mu))
     }
 
-    pub(super) fn smearing<'a>(&'a self, pass: usize, source: &'a Field<T, 18>) -> Smear<'a, T> {
-        Smear { shape: &self.shape, pass, weights: &self.weights, source: source.view() }
+    pub(super) fn pass<'a>(&'a self, number: usize, fields: &'a [View<'a, T, 18>]) -> Pass<'a, T> {
+        Pass { shape: &self.shape, number, weights: &self.weights, fields }
     }
 
-    /// Fills `scratch` with the smeared fields of `links`. Collective.
-    pub(super) fn smear(&self, links: &Links<T>, Scratch(fields): &mut Scratch<T>) {
+    /// Fills `scratch` with the fields derived from `links`, and as many `sums` as are given with
+    /// the sums of staples of the passes. Collective.
+    pub(super) fn smear(
+        &self,
+        links: &Links<T>,
+        Scratch(fields): &mut Scratch<T>,
+        sums: &mut [Field<T, 18>],
+    ) {
         let lattice = links.lattice();
         let freeze = Freeze { links: links.view(), masks: &self.masks, frozen: fields[0].writer() };
         lattice.visit(lattice.blocks(), &freeze);
         fields[0].renew_ghosts(0..4);
-        for pass in 0..self.shape.smearing {
-            let (done, rest) = fields.split_at_mut(pass + 1);
-            lattice.visit(
-                lattice.blocks(),
-                &SmearInto(self.smearing(pass, &done[pass]), rest[0].writer()),
-            );
+        for number in 0..2 * self.shape.smearing {
+            let (done, rest) = fields.split_at_mut(number + 1);
+            let done: Vec<_> = done.iter().map(Field::view).collect();
+            let kernel = PassInto {
+                pass: self.pass(number, &done),
+                result: rest[0].writer(),
+                sums: sums.get_mut(number).map(Field::writer),
+            };
+            lattice.visit(lattice.blocks(), &kernel);
             rest[0].renew_ghosts(0..4);
         }
     }
@@ -79,13 +90,19 @@ impl<T: Real> Layer<T> {
         direction: Direction,
         scratch: &mut Scratch<T>,
     ) -> [f64; 2] {
-        self.smear(links, scratch);
+        self.smear(links, scratch, &mut []);
         let smeared: Vec<_> = scratch.0.iter().map(Field::view).collect();
         let lattice = links.lattice().clone();
-        lattice.total(
-            &self.blocks,
-            &Move { layer: self, smeared: &smeared, links: links.writer(), direction },
-        )
+        let mut sums = [Sum::default(); 2];
+        for (mu, blocks) in self.blocks.iter().enumerate() {
+            let kernel =
+                Move { layer: self, smeared: &smeared, links: links.writer(), direction, mu };
+            sums.iter_mut()
+                .zip(lattice.visit(blocks, &kernel))
+                .for_each(|(sum, term)| *sum = *sum + term);
+        }
+        Sum::across(lattice.comm(), &mut sums);
+        sums.map(Sum::value)
     }
 }
 
@@ -94,20 +111,21 @@ struct Move<'a, T> {
     smeared: &'a [View<'a, T, 18>],
     links: Writer<'a, T, 12>,
     direction: Direction,
+    mu: usize,
 }
 
 impl<T: Real> SiteKernel<T, 2> for Move<'_, T> {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 2] {
-        let (shape, active) = (&self.layer.shape, self.layer.active::<V>(site));
-        let frozen = Frozen::new(shape, self.layer.weights.row(site), self.smeared, site);
-        let given = Su3::<V>::from_reals(&self.links.get(site, shape.mu));
+        let (mu, active) = (self.mu, self.layer.active::<V>(site, self.mu));
+        let frozen = Frozen::new(self.layer, self.smeared, (site, mu));
+        let given = Su3::<V>::from_reals(&self.links.get(site, mu));
         let forward = self.direction == Direction::Forward;
         let (before, unconverged) =
             if forward { (given, V::zero()) } else { preimage(&frozen, &given) };
         let generator = Generator::new(&frozen, &before);
         let moved = if forward { image(&generator.value, &given) } else { before };
-        self.links.set(site, shape.mu, &Su3::select(active, &moved, &given).to_reals());
+        self.links.set(site, mu, &Su3::select(active, &moved, &given).to_reals());
         let (log_det, _) = Exponential::new(&generator.value).log_det(&generator.derivative());
         [V::select(active, log_det, V::zero()), V::select(active, unconverged, V::zero())]
     }

@@ -1,12 +1,12 @@
 //! Learned flows: gauge-equivariant, invertible maps of the field with an exact Jacobian.
 //!
-//! A layer moves the *active* links, those of one direction and one class of sites, by
+//! A layer moves the *active* links, those of one class of a [`LinkMask`], by
 //! `U' = exp(g) U`. The generator `g` depends on `U` itself and on *frozen* links only, so the
 //! Jacobian is a product of real 8x8 determinants, one per link, with respect to the Haar measure.
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Set the active links to zero, smear the rest, take staples | `smear` |
+//! | Set the active links to zero, smear the rest, and bring its force back | `smear`, `staples` |
 //! | Combine the staples and bound the Lipschitz constant | `frozen` |
 //! | Build `g` and its derivative in `U` | `generator` |
 //! | Exponentiate, and take the determinant | `jacobian` |
@@ -20,14 +20,17 @@ mod generator;
 mod gradient;
 mod jacobian;
 mod layer;
+mod mask;
 mod model;
 mod smear;
+mod staples;
 mod wiring;
 
 use std::sync::Arc;
 
 pub use architecture::{Architecture, LayerKind, MAX_SMEARING, Patch};
 pub use gradient::Tape;
+pub use mask::LinkMask;
 pub use model::{Description, Model};
 pub use wiring::Wiring;
 
@@ -95,7 +98,7 @@ impl<T: Real> Flow<T> {
 
     /// Allocates its scratch space.
     pub fn scratch(&self) -> Scratch<T> {
-        let fields = self.wiring.architecture().smearing + 1;
+        let fields = 2 * self.wiring.architecture().smearing + 1;
         Scratch((0..fields).map(|_| Field::zeros(&self.lattice)).collect())
     }
 

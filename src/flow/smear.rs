@@ -1,72 +1,34 @@
-//! The learned smearing of the frozen links.
+//! The fields that a layer derives from the frozen links, in passes that go down and up again.
 //!
-//! `V_0` is the field with the active links set to zero. A pass makes
-//! `Y = s V + sum_side w_side staple_side(V)` and `V' = Y / sqrt(1 + c |Y|^2)`, with no projection
-//! on SU(3). The damping `c` has a floor, which bounds `V` for all parameters and fields.
+//! `V_0` is the gauge field with the active links set to zero. On the way down it is smeared,
+//!
+//! ```text
+//! V_(k+1) = N(V_k + staples of V_k),      k = 0 .. D - 1,
+//! ```
+//!
+//! where `N` scales a matrix to the length of a unitary one and takes one Newton step towards the
+//! nearest such matrix. That bounds `V` for all fields and weights. On the way up,
+//!
+//! ```text
+//! Z_k = [(staples of V_k, varied along Z_(k+1)) V_k^dagger]_TA V_k,      k = D .. 1,
+//! ```
+//!
+//! which with the right weights is the gradient of the smeared fields' actions, taken back through
+//! the smearing. Changing a coupling must move the long wavelengths much further than the short
+//! ones. The force of a smeared field does that, but it also stirs up the rough field beneath it;
+//! this gradient is smooth as seen from the rough field, and does not.
+//!
+//! The fields are numbered in the order they are made: `V_0 .. V_D, Z_D .. Z_1`.
 
 use super::architecture::Shape;
+use super::staples::{Staples, Term};
 use super::wiring::Role;
-use crate::lattice::{LaneTable, Row, RowSums, Site, SiteKernel, Star, View, Writer};
+use crate::lattice::{LaneTable, RowSums, Site, SiteKernel, View, Writer};
 use crate::simd::{Lanes, Real};
-use crate::su3::{Matrix, Su3};
+use crate::su3::{Algebra, Matrix, Su3};
 
-/// No smeared link is longer than two unitary matrices.
-const LEAST_DAMPING: f64 = 1.0 / 12.0;
-
-/// The staple around `side` of a link of a field of general matrices.
-#[inline(always)]
-pub(super) fn staple<V: Lanes>(star: &Star<'_, V::Real, 18>, side: usize) -> Matrix<V> {
-    V::shared(
-        #[inline(always)]
-        || {
-            let [a, b, c] = &star.legs::<V>(side);
-            let (a, b, c) = (Matrix::from_reals(a), Matrix::from_reals(b), Matrix::from_reals(c));
-            if side.is_multiple_of(2) {
-                a.mul_inline(&b).mul_inline(&c.adjoint())
-            } else {
-                a.adjoint().mul_inline(&b).mul_inline(&c)
-            }
-        },
-    )
-}
-
-/// Adds the adjoint of [`staple`] to `field_bar`, for the derivative `weight * staple_bar`.
-/// Returns `staple_bar . staple`, the derivative with respect to the weight.
-#[inline(always)]
-pub(super) fn staple_adjoint<V: Lanes>(
-    star: &Star<'_, V::Real, 18>,
-    side: usize,
-    (weight, staple_bar): (V, &Matrix<V>),
-    field_bar: &mut Writer<'_, V::Real, 18>,
-) -> V {
-    V::shared(
-        #[inline(always)]
-        || {
-            let [a, b, c] = &star.legs::<V>(side);
-            let (a, b, c) = (Matrix::from_reals(a), Matrix::from_reals(b), Matrix::from_reals(c));
-            let bars = if side.is_multiple_of(2) {
-                let first_two_bar = staple_bar.mul(&c);
-                [
-                    first_two_bar.mul_adjoint(&b),
-                    a.adjoint_mul(&first_two_bar),
-                    staple_bar.adjoint_mul(&a.mul(&b)),
-                ]
-            } else {
-                let first_two_bar = staple_bar.mul_adjoint(&c);
-                [
-                    b.mul_adjoint(&first_two_bar),
-                    a.mul(&first_two_bar),
-                    b.adjoint_mul(&a).mul(staple_bar),
-                ]
-            };
-            for leg in 0..3 {
-                let link = (star.site(), star.direction());
-                field_bar.add_to_leg(link, (side, leg), bars[leg].scale(weight).to_reals());
-            }
-            bars[1].dot(&b)
-        },
-    )
-}
+/// Added to the squared length in `N`, so that a link that is zero stays zero.
+const LEAST_LENGTH_SQUARED: f64 = 0.01;
 
 /// Makes `V_0`.
 pub(super) struct Freeze<'a, T> {
@@ -86,80 +48,98 @@ impl<T: Real> SiteKernel<T> for Freeze<'_, T> {
     }
 }
 
-/// Smearing pass `pass`, which makes `V_(pass + 1)`.
-pub(super) struct Smear<'a, T> {
-    pub(super) shape: &'a Shape,
-    pub(super) pass: usize,
-    pub(super) weights: &'a LaneTable<T>,
-    pub(super) source: View<'a, T, 18>,
+/// The factor that gives `matrix` the length of a unitary matrix.
+#[inline(always)]
+fn shrink<V: Lanes>(matrix: &Matrix<V>) -> V {
+    V::one()
+        / matrix.dot(matrix).mul_add(V::splat(1.0 / 3.0), V::splat(LEAST_LENGTH_SQUARED)).sqrt()
 }
 
-impl<T: Real> Smear<'_, T> {
-    /// The columns of the first staple, the link itself and the damping.
+/// The pass that makes field `number + 1` from those before it.
+pub(super) struct Pass<'a, T> {
+    pub(super) shape: &'a Shape,
+    pub(super) number: usize,
+    pub(super) weights: &'a LaneTable<T>,
+    pub(super) fields: &'a [View<'a, T, 18>],
+}
+
+impl<T: Real> Pass<'_, T> {
     #[inline(always)]
-    fn columns(&self, direction: usize) -> [usize; 3] {
-        [
-            self.shape.column(Role::SmearStaple(self.pass), direction),
-            self.shape.column(Role::SmearSelf(self.pass), direction),
-            self.shape.column(Role::SmearDamping(self.pass), direction),
-        ]
+    fn goes_down(&self) -> bool {
+        self.number < self.shape.smearing
     }
 
     #[inline(always)]
-    fn damping<V: Lanes<Real = T>>(weights: Row<'_, T>, column: usize) -> V {
-        let root: V = weights.get(column);
-        root.mul_add(root, V::splat(LEAST_DAMPING))
+    fn staples<'a>(&'a self, link: (&'a Site, usize)) -> Staples<'a, T> {
+        Staples {
+            fields: self.fields,
+            field: self.number.min(2 * self.shape.smearing - self.number),
+            variation: self.shape.is_varied(self.number).then_some(self.number),
+            link,
+            weights: self.weights.row(link.0),
+            column: self.shape.column(Role::Pass(self.number, Term::Plain), link.1),
+        }
     }
 
-    /// Adds the adjoint at one link to `source_bar` and `weights_bar`, given the `result` there.
+    /// The new link, and the sum of staples that it is made from.
+    #[inline(always)]
+    fn link<V: Lanes<Real = T>>(&self, (site, mu): (&Site, usize)) -> [Matrix<V>; 2] {
+        let staples = self.staples((site, mu));
+        let (sum, own) =
+            (staples.sum::<V>(), Matrix::from_reals(&self.fields[staples.field].get(site, mu)));
+        if !self.goes_down() {
+            return [Algebra::project(&sum.mul_adjoint(&own)).matrix().mul(&own), sum];
+        }
+        let scaled = (sum + own).scale(shrink(&(sum + own)));
+        let mut result = scaled.scale(V::splat(1.5));
+        result.add_scaled(V::splat(-0.5), &scaled.mul_adjoint(&scaled).mul(&scaled));
+        [result, sum]
+    }
+
+    /// Adds the adjoint at one link to `fields_bar` and `weights_bar`, given its `sum` of staples.
     #[inline(always)]
     pub(super) fn adjoint<V: Lanes<Real = T>>(
         &self,
-        (site, direction): (&Site, usize),
-        (result, result_bar): (&Matrix<V>, &Matrix<V>),
-        source_bar: &mut Writer<'_, T, 18>,
+        (site, mu): (&Site, usize),
+        (sum, result_bar): (&Matrix<V>, &Matrix<V>),
+        fields_bar: &mut [Writer<'_, T, 18>],
         weights_bar: &mut RowSums<'_, T>,
     ) {
-        let (star, weights) = (self.source.star(site, direction), self.weights.row(site));
-        let [staples, own, root] = self.columns(direction);
-        let damping: V = Self::damping(weights, root);
-        let (norm_squared, overlap) = (result.dot(result), result.dot(result_bar));
-        weights_bar.add(root, -weights.get::<V>(root) * norm_squared * overlap);
-        // 1 / (1 + c |Y|^2) = 1 - c |V'|^2, which only rounding can make negative.
-        let shrink = (-damping).mul_add(norm_squared, V::one());
-        let mut sum_bar = *result_bar;
-        sum_bar.add_scaled(-damping * overlap, result);
-        let sum_bar = sum_bar.scale(V::select(shrink.less(V::zero()), V::zero(), shrink).sqrt());
-
-        weights_bar.add(own, sum_bar.dot(&Matrix::from_reals(&star.link())));
-        let mut own_bar = Matrix::from_reals(&source_bar.get(site, direction));
-        own_bar.add_scaled(weights.get(own), &sum_bar);
-        source_bar.set(site, direction, &own_bar.to_reals());
-        for side in 0..6 {
-            let weight = weights.get(staples + side);
-            weights_bar
-                .add(staples + side, staple_adjoint(&star, side, (weight, &sum_bar), source_bar));
-        }
+        let staples = self.staples((site, mu));
+        let own = Matrix::<V>::from_reals(&self.fields[staples.field].get(site, mu));
+        let (sum_bar, own_bar) = if self.goes_down() {
+            let factor = shrink(&(*sum + own));
+            let scaled = (*sum + own).scale(factor);
+            let mut bar = result_bar.scale(V::splat(1.5));
+            bar.add_scaled(V::splat(-0.5), &scaled.cube_adjoint(result_bar));
+            bar.add_scaled(bar.dot(&scaled).times(-1.0 / 3.0), &scaled);
+            (bar.scale(factor), bar.scale(factor))
+        } else {
+            let force = Algebra::project(&sum.mul_adjoint(&own)).matrix();
+            let force_bar = Algebra::project(&result_bar.mul_adjoint(&own)).matrix();
+            (force_bar.mul(&own), force.adjoint_mul(result_bar) + force_bar.adjoint_mul(sum))
+        };
+        fields_bar[staples.field].add(site, mu, &own_bar.to_reals());
+        staples.adjoint(&sum_bar, fields_bar, weights_bar);
     }
 }
 
-/// A smearing pass and where its result goes.
-pub(super) struct SmearInto<'a, T>(pub(super) Smear<'a, T>, pub(super) Writer<'a, T, 18>);
+/// A pass and where its results go. The sums of staples are kept only for a gradient.
+pub(super) struct PassInto<'a, T> {
+    pub(super) pass: Pass<'a, T>,
+    pub(super) result: Writer<'a, T, 18>,
+    pub(super) sums: Option<Writer<'a, T, 18>>,
+}
 
-impl<T: Real> SiteKernel<T> for SmearInto<'_, T> {
+impl<T: Real> SiteKernel<T> for PassInto<'_, T> {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 0] {
-        let Self(smear, result) = self;
-        let weights = smear.weights.row(site);
-        for direction in 0..4 {
-            let star = smear.source.star(site, direction);
-            let [staples, own, root] = smear.columns(direction);
-            let mut sum = Matrix::<V>::from_reals(&star.link()).scale(weights.get(own));
-            for side in 0..6 {
-                sum.add_scaled(weights.get(staples + side), &staple(&star, side));
+        for mu in 0..4 {
+            let [result, sum] = self.pass.link::<V>((site, mu));
+            self.result.set(site, mu, &result.to_reals());
+            if let Some(sums) = &self.sums {
+                sums.set(site, mu, &sum.to_reals());
             }
-            let growth = sum.dot(&sum).mul_add(Smear::damping(weights, root), V::one());
-            result.set(site, direction, &sum.scale(V::one() / growth.sqrt()).to_reals());
         }
         []
     }

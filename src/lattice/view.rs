@@ -258,8 +258,18 @@ impl<'a, T: Real, const N: usize> Writer<'a, T, N> {
         values: [V; N],
     ) {
         let link = site.here.staple_link(mu, side, leg);
-        let mut sum =
-            permuted(values, &self.view.layout.permutations[link.0 as usize % MAX_LANES][1]);
+        let order = &self.view.layout.permutations[link.0 as usize % MAX_LANES][1];
+        self.accumulate(link, permuted(values, order));
+    }
+
+    /// Adds to the link from the site along `mu`.
+    #[inline(always)]
+    pub fn add<V: Lanes<Real = T>>(&self, site: &Site, mu: usize, values: &[V; N]) {
+        self.accumulate((site.here.position, mu), *values);
+    }
+
+    #[inline(always)]
+    fn accumulate<V: Lanes<Real = T>>(&self, link: (Position, usize), mut sum: [V; N]) {
         let stored = vectors::<V, N>(self.view.stored::<V>(link));
         for k in 0..N {
             sum[k] = sum[k] + stored[k];

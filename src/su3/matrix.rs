@@ -181,6 +181,13 @@ impl<V: Number> Matrix<V> {
         )
     }
 
+    /// The derivative of `bar.dot(m m^dagger m)` with respect to `m = self`.
+    #[inline(always)]
+    pub fn cube_adjoint(&self, bar: &Self) -> Self {
+        let outer = bar.mul_adjoint(self);
+        (outer + outer.adjoint()).mul(self) + self.mul_adjoint(self).mul(bar)
+    }
+
     /// The trace.
     #[inline(always)]
     pub fn trace(&self) -> Complex<V> {

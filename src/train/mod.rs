@@ -34,7 +34,7 @@ const UPDATE: Update = Update { heatbath: 1, overrelax: 1 };
 const THERMALIZE: u64 = 100;
 
 /// The learning rate rises for this many epochs, while the optimiser finds its basis.
-const WARM_UP: f64 = 40.0;
+const WARM_UP: f64 = 60.0;
 
 /// The settings of a training.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -197,8 +197,9 @@ impl Trainer {
         self.epoch += 1;
         let windows =
             self.monitor.observe(self.epoch, &works, &gradients, &self.model.parameters)?;
-        let rate =
-            self.training.learning_rate * (self.epoch as f64 / WARM_UP).min(1.0) * (1.0 - progress);
+        let rate = self.training.learning_rate
+            * (self.epoch as f64 / WARM_UP).min(1.0).powi(2)
+            * (1.0 - progress);
         for ((optimizer, parameters), gradient) in
             self.optimizers.iter_mut().zip(&mut self.model.parameters).zip(gradients.chunks(count))
         {

@@ -121,7 +121,7 @@ impl Optimizer {
         self.steps += 1;
         let filled = |decay: f64| 1.0 - decay.powi(self.steps as i32);
         let rate = rate * filled(VARIANCE_DECAY).sqrt() / filled(MOMENTUM_DECAY);
-        let rotate = self.steps.is_multiple_of(ROTATE_EVERY) && std::env::var("ADAM").is_err();
+        let rotate = self.steps.is_multiple_of(ROTATE_EVERY) || self.steps < ROTATE_EVERY;
         let mut tasks = Vec::new();
         for group in &mut self.groups {
             let own = ..group.momentum.len();

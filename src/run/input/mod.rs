@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{Architecture, LayerKind, Patch};
+use crate::flow::{Architecture, LayerKind, LinkMask, Patch};
 use crate::lattice::Size;
 use crate::observe::{Stepping, time_past_t0};
 use crate::sampler::{Measurement, Method, SamplerKind};
@@ -101,7 +101,7 @@ pub(super) struct BridgeKeys {
     layer: Option<LayerKind>,
     passes: Option<usize>,
     smearing: Option<usize>,
-    mask: Option<usize>,
+    mask: Option<LinkMask>,
     patch: Option<usize>,
     pub(super) model: Option<String>,
 }
@@ -328,7 +328,9 @@ impl Input {
             layer,
             passes: keys.passes.or(base.map(|base| base.passes)).unwrap_or(2),
             smearing: if layer == LayerKind::Stout { 0 } else { smearing },
-            mask: keys.mask.or(base.map(|base| base.mask)).unwrap_or(2),
+            mask: keys.mask.or(base.map(|base| base.mask)).unwrap_or(
+                if layer == LayerKind::Stout { LinkMask::Mod2 } else { LinkMask::Spread8 },
+            ),
             patch: (defect_size > 0).then_some(Patch { extent, defect_size }),
         }
     }

@@ -12,11 +12,12 @@ use crate::flow::Architecture;
 const LONGEST: u64 = 1 << 20;
 
 /// Keys whose value is one of a few words, in any letter case.
-const CHOICES: [&str; 7] = [
+const CHOICES: [&str; 8] = [
     "lattice.boundary",
     "sampler.kind",
     "bridge.kind",
     "bridge.layer",
+    "bridge.mask",
     "measure.flow_time",
     "measure.rungs",
     "run.precision",

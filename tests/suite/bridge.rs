@@ -1,0 +1,57 @@
+use lqflow::bridge::{Bridges, Direction};
+use lqflow::flow::{Flow, Patch};
+use lqflow::lattice::{Lattice, Links};
+use lqflow::simd::Level;
+use lqflow::theory::{Rung, Theory};
+
+use crate::naive::Naive;
+use crate::support::{architecture, assert_close, random_model, warm};
+
+/// The patch wraps around the lattice's corner, and may fill a direction.
+#[test]
+fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
+    let rungs = [0.0, 3.0].map(|defect_beta| Rung { beta: 6.0, defect_beta });
+    for (extent, defect_size) in [(4, 2), (6, 1), (6, 3), (6, 4)] {
+        let (patch, theory) = (
+            Patch { extent, defect_size },
+            Theory { defect_size, ..Theory::periodic([6, 8, 6, 10]) },
+        );
+        let model = random_model(architecture(Some(1), Some(patch)), &rungs, -0.3..0.3);
+        let (mut links, plaquettes) = warm::<f64>(&theory, rungs[0]);
+        let before = Naive::of(&links);
+
+        let mut part = Links::zeros(&Lattice::local(patch.size(), Level::detect()));
+        part.fill_natural(&links.gather(patch.corner(theory.size), patch.size()));
+        let flow = Flow::new(part.lattice(), &model.wiring, rungs, &model.parameters[0]);
+        let log_det = flow.apply(&mut part, Direction::Forward, &mut flow.scratch()).unwrap();
+
+        let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
+        let work = bridges.carry(&mut links, 0, Direction::Forward).unwrap();
+        let after = Naive::of(&links);
+        assert!(after.distance(&before) > 0.05);
+        assert_close(
+            work,
+            after.action(&theory, rungs[1]) - before.action(&theory, rungs[0]) - log_det,
+            1e-7,
+        );
+        assert_close(bridges.carry(&mut links, 0, Direction::Backward).unwrap(), -work, 1e-9);
+        assert!(Naive::of(&links).distance(&before) < 1e-12);
+    }
+}
+
+/// Links that lead out of a patch would wrap around in its own lattice, and must not be read.
+#[test]
+fn the_work_on_a_patch_is_gauge_invariant() {
+    let rungs = [1.0, 6.0].map(|defect_beta| Rung { beta: 6.0, defect_beta });
+    let theory = Theory { defect_size: 2, ..Theory::periodic([6; 4]) };
+    let model = random_model(
+        architecture(Some(3), Some(Patch { extent: 4, defect_size: 2 })),
+        &rungs,
+        -0.3..0.3,
+    );
+    let (mut links, plaquettes) = warm::<f64>(&theory, rungs[0]);
+    let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
+    let work = bridges.carry(&mut links.clone(), 0, Direction::Forward).unwrap();
+    Naive::of(&links).gauge_transformed(1).copy_to(&mut links);
+    assert_close(bridges.carry(&mut links, 0, Direction::Forward).unwrap(), work, 1e-9);
+}

@@ -1,0 +1,20 @@
+//! All tests, in one program so that the kernels are compiled once. Modules mirror those of the
+//! library; `command` and `ranks` use the `lqflow` command as users do.
+
+mod bridge;
+mod command;
+mod flow;
+mod gauge_files;
+mod input;
+mod lattice;
+mod naive;
+mod observe;
+mod plan;
+mod ranks;
+mod sampler;
+mod stats;
+mod su3;
+mod support;
+mod theory;
+mod train;
+mod update;

@@ -1,0 +1,42 @@
+use lqflow::simd::{Level, Real};
+use lqflow::theory::{Plaquettes, Rung, Theory};
+
+use crate::naive::Naive;
+use crate::support::{assert_close, hot, levels, theories};
+
+const RUNG: Rung = Rung { beta: 6.0, defect_beta: 1.5 };
+
+fn check_action<T: Real>(theory: &Theory, level: Level, tolerance: f64) {
+    let mut links = hot::<T>(theory.size, level, 1);
+    let (plaquettes, field) = (Plaquettes::new(links.lattice(), theory), Naive::of(&links));
+    let expected = field.action(theory, RUNG);
+    assert_close(plaquettes.traces(&links).action(RUNG), expected, tolerance);
+    for other in [Rung::uniform(6.0), Rung::uniform(5.0)] {
+        assert_close(
+            plaquettes.action_change(&links, RUNG, other),
+            field.action(theory, other) - expected,
+            tolerance,
+        );
+    }
+    field.gauge_transformed(2).copy_to(&mut links);
+    assert_close(plaquettes.traces(&links).action(RUNG), expected, tolerance);
+}
+
+#[test]
+fn the_action_is_the_plain_sum_and_gauge_invariant_on_every_fold() {
+    for theory in
+        [[4, 4, 4, 4], [4, 6, 8, 4], [6, 4, 10, 6], [16, 4, 6, 6]].into_iter().flat_map(theories)
+    {
+        for level in levels() {
+            check_action::<f64>(&theory, level, 1e-9);
+            check_action::<f32>(&theory, level, 1e-3);
+        }
+    }
+}
+
+#[test]
+fn a_defect_of_two_has_36_plaquettes() {
+    let links = hot::<f64>([6; 4], Level::detect(), 1);
+    let counts = *Plaquettes::new(links.lattice(), &theories([6; 4])[2]).counts();
+    assert_eq!((counts.bulk, counts.defect), (6.0 * 1296.0 - 36.0, 36.0));
+}
