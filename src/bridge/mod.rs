@@ -40,8 +40,10 @@ pub struct Proposal<T> {
 
 struct Flows<T> {
     region: Region<T>,
-    flows: Vec<Flow<T>>,
-    scratch: Scratch<T>,
+    model: Model,
+    /// By bridge. They are laid out on first use, since most ranks never work on a patch.
+    flows: Vec<Option<Flow<T>>>,
+    scratch: Option<Scratch<T>>,
 }
 
 /// The bridges of a ladder, on the lattice of one rank subgroup.
@@ -60,12 +62,11 @@ impl<T: Real> Bridges<T> {
         plaquettes: &Arc<Plaquettes<T>>,
         model: Option<&Model>,
     ) -> Self {
-        let learned = model.map(|model| {
-            let region = Region::new(theory, plaquettes, model.description.architecture.patch);
-            let flows: Vec<_> = (rungs.windows(2).map(|pair| [pair[0], pair[1]]))
-                .map(|ends| Flow::new(region.lattice(), &model.wiring, ends, model.nearest(ends)))
-                .collect();
-            Flows { scratch: flows[0].scratch(), region, flows }
+        let learned = model.map(|model| Flows {
+            region: Region::new(theory, plaquettes, model.description.architecture.patch),
+            model: model.clone(),
+            flows: rungs.windows(2).map(|_| None).collect(),
+            scratch: None,
         });
         Self { rungs: rungs.to_vec(), plaquettes: Arc::clone(plaquettes), learned }
     }
@@ -77,7 +78,7 @@ impl<T: Real> Bridges<T> {
             let (lower, upper) = (self.rungs[crossing.bridge], self.rungs[crossing.bridge + 1]);
             if crossing.direction == Direction::Forward { (lower, upper) } else { (upper, lower) }
         };
-        let Some(Flows { region, flows, scratch }) = &mut self.learned else {
+        let Some(Flows { region, model, flows, scratch }) = &mut self.learned else {
             let unmoved = |crossing: &Crossing<'_, T>| {
                 let (from, to) = ends(crossing);
                 Proposal {
@@ -94,8 +95,13 @@ impl<T: Real> Bridges<T> {
         let mut works = vec![0.0; crossings.len()];
         for ((crossing, arrival), work) in crossings.iter().zip(&mut arrivals).zip(&mut works) {
             let Some(links) = arrival else { continue };
+            let flow = flows[crossing.bridge].get_or_insert_with(|| {
+                let rungs = [self.rungs[crossing.bridge], self.rungs[crossing.bridge + 1]];
+                Flow::new(region.lattice(), &model.wiring, rungs, model.nearest(rungs))
+            });
+            let scratch = scratch.get_or_insert_with(|| flow.scratch());
             let before = region.plaquettes().traces(links);
-            let log_jacobian = flows[crossing.bridge].apply(links, crossing.direction, scratch)?;
+            let log_jacobian = flow.apply(links, crossing.direction, scratch)?;
             let (from, to) = ends(crossing);
             *work =
                 region.plaquettes().traces(links).action(to) - before.action(from) - log_jacobian;

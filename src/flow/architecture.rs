@@ -5,7 +5,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::LinkMask;
 use crate::lattice::{Coord, Size, coordinates, natural_index};
 use crate::theory::{Kind, Theory};
 
@@ -100,8 +99,8 @@ pub struct Architecture {
     pub passes: usize,
     /// The smearing passes in each layer, each with a pass back; 0 for stout layers.
     pub smearing: usize,
-    /// The links that each layer of a pass moves.
-    pub mask: LinkMask,
+    /// Sites fall into classes by their coordinate sum modulo this, 2 or 4.
+    pub mask: usize,
     /// Where the flow acts. Without one it acts everywhere, with the same parameters.
     pub patch: Option<Patch>,
 }
@@ -109,8 +108,9 @@ pub struct Architecture {
 /// One layer of an [`Architecture`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
-    pub(super) mask: LinkMask,
-    /// The class of the active links.
+    /// The direction of the active links.
+    pub(super) mu: usize,
+    /// Their class of sites.
     pub(super) class: usize,
     pub(super) smearing: usize,
     pub(super) nonlinear: bool,
@@ -126,8 +126,7 @@ impl fmt::Display for Architecture {
                 write!(formatter, "layer = \"residual\", smearing = {}", self.smearing)?
             }
         }
-        let mask = format!("{:?}", self.mask).to_lowercase();
-        write!(formatter, ", passes = {}, mask = {mask:?}", self.passes)?;
+        write!(formatter, ", passes = {}, mask = {}", self.passes, self.mask)?;
         self.patch.map_or(Ok(()), |patch| write!(formatter, ", patch = {}", patch.extent))
     }
 }
@@ -145,6 +144,8 @@ impl Architecture {
             Err(format!("passes: it must be from 1 to {MAX_PASSES}"))
         } else if self.smearing > deepest {
             Err(format!("smearing: it must be from 0 to {deepest}"))
+        } else if ![2, 4].contains(&self.mask) {
+            Err("mask: it must be 2 or 4".into())
         } else if !self.patch.iter().all(fits) {
             Err(format!(
                 "patch: it must be even, at least the size of the defect plus 2, and at most {MAX_PATCH}"
@@ -158,33 +159,41 @@ impl Architecture {
     /// take them, so layers on them alone come between the others.
     pub(super) fn shapes(&self) -> Vec<Shape> {
         let nonlinear = self.layer == LayerKind::Residual;
-        // Classes 0 and 4 are the even and the odd timelike links.
-        let core = [0, 4].map(|class| Shape {
-            mask: LinkMask::Mod2,
-            class,
-            smearing: 0,
-            nonlinear,
-            reach: 0,
-        });
-        let (mask, smearing) = (self.mask, self.smearing);
         let mut shapes = Vec::new();
-        for class in (0..self.passes).flat_map(|_| 0..mask.classes()) {
-            if self.patch.is_some() && class % 4 == 0 {
-                shapes.extend(core);
+        for class in (0..self.passes).flat_map(|_| 0..self.mask) {
+            if self.patch.is_some() {
+                shapes.extend((0..self.mask).map(|class| Shape {
+                    mu: 3,
+                    class,
+                    smearing: 0,
+                    nonlinear,
+                    reach: 0,
+                }));
             }
-            shapes.push(Shape { mask, class, smearing, nonlinear, reach: usize::MAX });
+            let smearing = self.smearing;
+            shapes.extend([3, 0, 1, 2].map(|mu| Shape {
+                mu,
+                class,
+                smearing,
+                nonlinear,
+                reach: usize::MAX,
+            }));
         }
         shapes
     }
 
     /// Sites that stand for all others, in the order of [`Self::cell`].
     pub(super) fn cells(&self) -> Vec<Coord> {
-        coordinates(self.patch.map_or(self.mask.cells(), |patch| patch.size())).collect()
+        coordinates(self.patch.map_or([self.mask, 1, 1, 1], |patch| patch.size())).collect()
     }
 
     /// The number of the site that stands for `x`.
     pub(super) fn cell(&self, x: Coord) -> usize {
-        self.patch.map_or(self.mask.cell(x), |patch| natural_index(patch.size(), x))
+        self.patch.map_or(self.class(x), |patch| natural_index(patch.size(), x))
+    }
+
+    pub(super) fn class(&self, x: Coord) -> usize {
+        x.iter().sum::<usize>() % self.mask
     }
 
     /// Whether the link from `x` along `mu` may be read.
@@ -192,9 +201,11 @@ impl Architecture {
         self.patch.is_none_or(|patch| patch.holds(x, mu))
     }
 
-    /// Whether a layer moves the link from `x` along `mu`.
-    pub(super) fn is_active(&self, shape: &Shape, x: Coord, mu: usize) -> bool {
-        let reached = |patch: Patch| patch.surrounds(x, mu) && patch.distance(x, mu) <= shape.reach;
-        shape.mask.class(x, mu) == shape.class && self.patch.is_none_or(reached)
+    /// Whether a layer moves the link from `x` in its direction.
+    pub(super) fn is_active(&self, shape: &Shape, x: Coord) -> bool {
+        let reached = |patch: Patch| {
+            patch.surrounds(x, shape.mu) && patch.distance(x, shape.mu) <= shape.reach
+        };
+        self.class(x) == shape.class && self.patch.is_none_or(reached)
     }
 }

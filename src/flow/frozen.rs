@@ -20,9 +20,8 @@
 //! So `U -> exp(g) U` is invertible for every field and every value of the parameters.
 
 use super::architecture::{MAX_SMEARING, Shape};
-use super::layer::Layer;
+use super::role::Role;
 use super::staples::{Staples, Term};
-use super::wiring::Role;
 use crate::lattice::{Row, RowSums, Site, View, Writer};
 use crate::simd::Lanes;
 use crate::su3::Matrix;
@@ -58,7 +57,6 @@ impl<V: Lanes> Terms<V> {
 pub(super) struct Frozen<'a, V: Lanes> {
     shape: &'a Shape,
     weights: Row<'a, V::Real>,
-    mu: usize,
     pub(super) terms: Terms<V>,
     bound: V,
 }
@@ -75,25 +73,21 @@ fn trace_role(imaginary: bool, p: usize, q: usize) -> Role {
 }
 
 impl<'a, V: Lanes> Frozen<'a, V> {
-    /// Reads the staples of the `smeared` fields around the link from `site` along `mu`, and
-    /// combines them. In lanes where that link is not active, `sigma` is zero.
+    /// Reads the staples of the `smeared` fields at `site` and combines them.
     #[inline(always)]
     pub(super) fn new(
-        layer: &'a Layer<V::Real>,
+        shape: &'a Shape,
+        weights: Row<'a, V::Real>,
         smeared: &[View<'_, V::Real, 18>],
-        (site, mu): (&Site, usize),
+        site: &Site,
     ) -> Self {
         V::shared(
             #[inline(always)]
             || {
-                let (shape, weights) = (&layer.shape, layer.weights.row(site));
-                let mut frozen =
-                    Self { shape, weights, mu, terms: Terms::zero(), bound: V::zero() };
+                let mut frozen = Self { shape, weights, terms: Terms::zero(), bound: V::zero() };
                 frozen.read_staples(smeared, site);
                 frozen.add_nonlinear_terms();
                 frozen.saturate();
-                frozen.terms.sigma =
-                    V::select(layer.active::<V>(site, mu), frozen.terms.sigma, V::zero());
                 frozen
             },
         )
@@ -107,7 +101,7 @@ impl<'a, V: Lanes> Frozen<'a, V> {
 
     #[inline(always)]
     pub(super) fn column(&self, role: Role) -> usize {
-        self.shape.column(role, self.mu)
+        self.shape.column(role, self.shape.mu)
     }
 
     #[inline(always)]
@@ -130,7 +124,7 @@ impl<'a, V: Lanes> Frozen<'a, V> {
             fields,
             field: p,
             variation,
-            link: (site, self.mu),
+            link: (site, self.shape.mu),
             weights: self.weights,
             column: self.column(role),
         }

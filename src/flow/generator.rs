@@ -10,7 +10,7 @@
 
 use super::architecture::MAX_SMEARING;
 use super::frozen::{Frozen, Terms};
-use super::wiring::Role;
+use super::role::Role;
 use crate::lattice::RowSums;
 use crate::simd::Lanes;
 use crate::su3::{Algebra, Complex, Matrix, Operator, Su3};

@@ -70,8 +70,8 @@ impl<T: Real> Flow<T> {
             let mut weights_bar = layer.weights.zeros();
             tape.cross(layer, input, Some(&mut weights_bar));
             self.cells.for_each(&weights_bar, |&cell, column, term| {
-                if let Some(number) = wires.parameters[cell * wires.width + column] {
-                    gradient[number as usize] += term;
+                if let Some(number) = wires.parameter(cell, column) {
+                    gradient[number] += term;
                 }
             });
         }
@@ -142,30 +142,27 @@ impl<T: Real> Kernel<T> for Crossing<'_, T> {
 
     #[inline(always)]
     fn run<V: Lanes<Real = T>>(mut self) -> Sum {
-        let mut log_det = Sum::default();
-        for mu in 0..4 {
-            log_det = log_det + self.active_links::<V>(mu);
-        }
+        let log_det = self.active_links::<V>();
         self.frozen_links::<V>();
         log_det
     }
 }
 
 impl<T: Real> Crossing<'_, T> {
-    /// Replaces the derivative on the active links along `mu`, and starts that of the smeared fields.
+    /// Replaces the derivative on the active links, and starts that of the smeared fields.
     #[inline(always)]
-    fn active_links<V: Lanes<Real = T>>(&mut self, mu: usize) -> Sum {
-        let layer = self.layer;
+    fn active_links<V: Lanes<Real = T>>(&mut self) -> Sum {
+        let (layer, mu) = (self.layer, self.layer.shape.mu);
         let lattice = self.links.lattice().clone();
         let smeared: Vec<_> = self.tape.smeared.0.iter().map(Field::view).collect();
         let mut smeared_bar: Vec<_> =
             self.tape.smeared_bar.0.iter_mut().map(Field::writer).collect();
         let (links, links_bar) = (self.links.writer(), self.tape.links_bar.writer());
         let mut log_det = Sum::default();
-        for site in lattice.walk(&layer.blocks[mu]) {
-            let (site, active) = (&site, layer.active::<V>(&site, mu));
+        for site in lattice.walk(&layer.blocks) {
+            let (site, active) = (&site, layer.active::<V>(&site));
             let weights_bar = &mut row_sums(&mut self.weights_bar, site);
-            let frozen = Frozen::new(layer, &smeared, (site, mu));
+            let frozen = Frozen::new(&layer.shape, layer.weights.row(site), &smeared, site);
             let before = Su3::<V>::from_reals(&links.get(site, mu));
             let generator = Generator::new(&frozen, &before);
             let exponential = Exponential::new(&generator.value);

@@ -8,7 +8,7 @@ use super::smear::{Freeze, Pass, PassInto};
 use super::wiring::Wires;
 use super::{Direction, Scratch};
 use crate::lattice::{
-    Block, Field, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, Sum, View, Writer,
+    Block, Field, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, View, Writer,
 };
 use crate::simd::{Lanes, Mask, Real};
 use crate::su3::{Algebra, Su3};
@@ -16,13 +16,13 @@ use crate::su3::{Algebra, Su3};
 /// The iteration contracts by 0.95 at worst, so it reaches 1e-16 well within this.
 const MOST_ITERATIONS: usize = 1000;
 
-/// Column `mu` of `masks` is 1 on the links that are read, and column `ACTIVE + mu` on those moved.
+/// The column of `masks` that is 1 on active links. The first four are 1 on the links that are read.
 const ACTIVE: usize = 4;
 
 pub(super) struct Layer<T> {
     pub(super) shape: Shape,
-    /// By direction: the blocks that have an active link.
-    pub(super) blocks: [Vec<Block>; 4],
+    /// The blocks that have an active link.
+    pub(super) blocks: Vec<Block>,
     pub(super) masks: LaneTable<T>,
     pub(super) weights: LaneTable<T>,
 }
@@ -35,22 +35,19 @@ impl<T: Real> Layer<T> {
         weights: &[f64],
     ) -> Self {
         let weight = |&cell: &usize, column: usize| {
-            wires.parameters[cell * wires.width + column]
-                .map_or(0.0, |number| weights[number as usize])
+            wires.parameter(cell, column).map_or(0.0, |number| weights[number])
         };
         Self {
             shape: wires.shape,
-            blocks: std::array::from_fn(|mu| {
-                cells.blocks_with(lattice, |&cell| wires.masks[cell][ACTIVE + mu])
-            }),
-            masks: cells.values(ACTIVE + 4, |&cell, column| f64::from(wires.masks[cell][column])),
-            weights: cells.values(wires.width, weight),
+            blocks: cells.blocks_with(lattice, |&cell| wires.masks[cell][ACTIVE]),
+            masks: cells.values(ACTIVE + 1, |&cell, column| f64::from(wires.masks[cell][column])),
+            weights: cells.values(wires.width(), weight),
         }
     }
 
     #[inline(always)]
-    pub(super) fn active<V: Lanes<Real = T>>(&self, site: &Site, mu: usize) -> V::Mask {
-        V::zero().less(self.masks.row(site).get(ACTIVE + mu))
+    pub(super) fn active<V: Lanes<Real = T>>(&self, site: &Site) -> V::Mask {
+        V::zero().less(self.masks.row(site).get(ACTIVE))
     }
 
     pub(super) fn pass<'a>(&'a self, number: usize, fields: &'a [View<'a, T, 18>]) -> Pass<'a, T> {
@@ -93,16 +90,10 @@ impl<T: Real> Layer<T> {
         self.smear(links, scratch, &mut []);
         let smeared: Vec<_> = scratch.0.iter().map(Field::view).collect();
         let lattice = links.lattice().clone();
-        let mut sums = [Sum::default(); 2];
-        for (mu, blocks) in self.blocks.iter().enumerate() {
-            let kernel =
-                Move { layer: self, smeared: &smeared, links: links.writer(), direction, mu };
-            sums.iter_mut()
-                .zip(lattice.visit(blocks, &kernel))
-                .for_each(|(sum, term)| *sum = *sum + term);
-        }
-        Sum::across(lattice.comm(), &mut sums);
-        sums.map(Sum::value)
+        lattice.total(
+            &self.blocks,
+            &Move { layer: self, smeared: &smeared, links: links.writer(), direction },
+        )
     }
 }
 
@@ -111,14 +102,14 @@ struct Move<'a, T> {
     smeared: &'a [View<'a, T, 18>],
     links: Writer<'a, T, 12>,
     direction: Direction,
-    mu: usize,
 }
 
 impl<T: Real> SiteKernel<T, 2> for Move<'_, T> {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 2] {
-        let (mu, active) = (self.mu, self.layer.active::<V>(site, self.mu));
-        let frozen = Frozen::new(self.layer, self.smeared, (site, mu));
+        let (mu, active) = (self.layer.shape.mu, self.layer.active::<V>(site));
+        let frozen =
+            Frozen::new(&self.layer.shape, self.layer.weights.row(site), self.smeared, site);
         let given = Su3::<V>::from_reals(&self.links.get(site, mu));
         let forward = self.direction == Direction::Forward;
         let (before, unconverged) =

@@ -1,6 +1,6 @@
 //! Learned flows: gauge-equivariant, invertible maps of the field with an exact Jacobian.
 //!
-//! A layer moves the *active* links, those of one class of a [`LinkMask`], by
+//! A layer moves the *active* links, those of one direction and one class of sites, by
 //! `U' = exp(g) U`. The generator `g` depends on `U` itself and on *frozen* links only, so the
 //! Jacobian is a product of real 8x8 determinants, one per link, with respect to the Haar measure.
 //!
@@ -20,8 +20,8 @@ mod generator;
 mod gradient;
 mod jacobian;
 mod layer;
-mod mask;
 mod model;
+mod role;
 mod smear;
 mod staples;
 mod wiring;
@@ -30,7 +30,6 @@ use std::sync::Arc;
 
 pub use architecture::{Architecture, LayerKind, MAX_SMEARING, Patch};
 pub use gradient::Tape;
-pub use mask::LinkMask;
 pub use model::{Description, Model};
 pub use wiring::Wiring;
 

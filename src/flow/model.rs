@@ -53,12 +53,17 @@ impl Model {
         flows.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a model has a flow").1
     }
 
-    /// Writes it to `path` atomically, with the `curves` of its training.
+    /// Writes it to `path` atomically, with the `curves` of its training. The parameters are
+    /// rounded to single precision, in which they were trained.
     pub fn save(&self, path: &Path, curves: &History) -> Result<()> {
         let writer = Writer::create(path, FORMAT)?;
         writer.json("description", &self.description)?;
         let shape = [self.parameters.len(), self.wiring.parameter_count()];
-        writer.array("parameters", &shape, &self.parameters.concat())?;
+        writer.array(
+            "parameters",
+            &shape,
+            &self.parameters.iter().flatten().map(|&value| value as f32).collect::<Vec<_>>(),
+        )?;
         curves.tables().try_for_each(|(name, table)| writer.table(name, table))?;
         writer.close()?;
         io::commit(path)

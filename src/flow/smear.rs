@@ -21,8 +21,8 @@
 //! The fields are numbered in the order they are made: `V_0 .. V_D, Z_D .. Z_1`.
 
 use super::architecture::Shape;
+use super::role::Role;
 use super::staples::{Staples, Term};
-use super::wiring::Role;
 use crate::lattice::{LaneTable, RowSums, Site, SiteKernel, View, Writer};
 use crate::simd::{Lanes, Real};
 use crate::su3::{Algebra, Matrix, Su3};

@@ -54,7 +54,7 @@ impl<T: Real, const N: usize> Field<T, N> {
     }
 
     /// Write access for a kernel.
-    pub fn writer(&mut self) -> Writer<'_, T, N> {
+    pub(crate) fn writer(&mut self) -> Writer<'_, T, N> {
         let (lattice, data) = self.parts();
         Writer::new(&lattice.layout, data)
     }

@@ -30,7 +30,8 @@ pub use site_loop::SiteKernel;
 pub use sum::Sum;
 pub use sweep::LinkUpdate;
 pub use table::{LaneTable, Row, RowSums, SiteTable};
-pub use view::{Star, Step, View, Writer, transverse};
+pub(crate) use view::Writer;
+pub use view::{Star, Step, View, transverse};
 
 use crate::comm::Comm;
 use crate::simd::{Level, Real};

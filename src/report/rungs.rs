@@ -1,5 +1,7 @@
 //! The observables of one rung.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
 use super::estimate::{Estimate, Series, are_spread, combine, map};
@@ -36,7 +38,7 @@ pub struct RungSummary {
     /// Its square.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub q2: Option<Estimate>,
-    /// How often its nearest integer changed between measurements.
+    /// How often its nearest integer changed between measurements of one chain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub q_changes: Option<usize>,
     /// The flow time where `t^2 <E(t)> = 0.3`.
@@ -120,11 +122,9 @@ impl RungAverages {
         let q = combine(
             terms.filter_map(|(time, weight)| Some((weight, along_flow(tables::CHARGE, time)?))),
         );
-        let changes = q
-            .iter()
-            .flat_map(|stream| stream.windows(2))
-            .filter(|pair| pair[0].round() != pair[1].round())
-            .count();
+        let chains =
+            series.samples(tables::MEASURED_CHAIN, &[rung]).unwrap_or_else(|| map(&q, |_| 0.0));
+        let changes = q.iter().zip(&chains).map(|(q, chains)| tunnellings(q, chains)).sum();
         if changes < LEAST_CHANGES {
             warnings.push(format!("rung {rung}: round(Q) changed {changes} times, so the charge is frozen or the run too short"));
         }
@@ -159,6 +159,16 @@ impl RungAverages {
         let error = mean * analysis.tau_int_error / analysis.tau_int;
         mean.is_finite().then_some(Estimate { mean, error, chain: None })
     }
+}
+
+/// How often a chain shows another round(Q) than when it was last measured here. Swaps that merely
+/// trade frozen chains do not count.
+fn tunnellings(charges: &[f64], chains: &[f64]) -> usize {
+    let mut last = HashMap::new();
+    let changed = |(q, chain): &(&f64, &f64)| {
+        last.insert(**chain as usize, q.round()).is_some_and(|before| before != q.round())
+    };
+    charges.iter().zip(chains).filter(changed).count()
 }
 
 /// Solves `t^2 <E(t)> = 0.3` on the cubic through the nearest grid points.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Machine, Planner};
 use crate::error::Result;
-use crate::flow::{Architecture, Direction, Flow, LayerKind, LinkMask, Wiring};
+use crate::flow::{Architecture, Direction, Flow, LayerKind, Wiring};
 use crate::lattice::{Address, Lattice, Links, Purpose, Size};
 use crate::observe::{Stepping, WilsonFlow};
 use crate::simd::Real;
@@ -120,7 +120,7 @@ fn bench_in<T: Real>(
             layer,
             passes: 1,
             smearing,
-            mask: LinkMask::Mod2,
+            mask: 2,
             patch: None,
         }));
         let parameters: Vec<f64> = wiring.identity().iter().map(|start| start + 0.3).collect();

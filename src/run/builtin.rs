@@ -11,4 +11,8 @@ pub const EXAMPLES: [(&str, &str); 6] = [
 ];
 
 /// The files of `input/models/`, by name.
-pub(super) const MODELS: [(&str, &[u8]); 0] = [];
+pub(super) const MODELS: [(&str, &[u8]); 3] = [
+    ("drrex", include_bytes!("../../input/models/drrex.h5")),
+    ("trex", include_bytes!("../../input/models/trex.h5")),
+    ("direct", include_bytes!("../../input/models/direct.h5")),
+];

@@ -113,5 +113,7 @@ fn train(
         info!("wrote {}", folder.model().display());
     }
     trainer.save(&folder.training(), seconds + clock.lap())?;
-    Ok(Some(trainer.model().clone()))
+    // Go on with the model as a resumed run would find it.
+    world.barrier();
+    Model::load(&folder.model()).map(Some)
 }

@@ -32,6 +32,8 @@ use measure::{Meter, Readings};
 pub mod tables {
     /// The step of each measurement, counted from the end of thermalisation.
     pub const MEASURE_STEP: &str = "measure/step";
+    /// Under `exchange`, the chain of its stream that was on each rung.
+    pub const MEASURED_CHAIN: &str = "measure/chain";
     /// The mean plaquette.
     pub const PLAQUETTE: &str = "measure/plaquette";
     /// The mean plaquette on the defect.
@@ -239,6 +241,14 @@ impl<T: Real> Sampler<T> {
             }
         }
         readings.record(&self.world, rows);
+        if self.method.kind == SamplerKind::Exchange {
+            let rungs = self.method.rungs.len();
+            let mut chains = vec![0.0; self.rung_of_chain.len()];
+            for (chain, rung) in self.rung_of_chain.iter().enumerate() {
+                chains[chain / rungs * rungs + rung] = (chain % rungs) as f64;
+            }
+            rows.push(tables::MEASURED_CHAIN, &[self.method.streams, rungs], &chains);
+        }
         Ok(())
     }
 

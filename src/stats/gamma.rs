@@ -13,6 +13,10 @@ const TAIL_RATIO: f64 = 2.0;
 /// A history must be this many `tau_int` long for its error to be trusted.
 const LEAST_LENGTH: f64 = 50.0;
 
+/// The search for a slow tail stops at this many bins, and demands this many standard errors.
+const LEAST_BINS: usize = 50;
+const TAIL_SIGNIFICANCE: f64 = 2.0;
+
 /// An average over one or more streams, or a function of such averages.
 #[derive(Clone, Debug)]
 pub struct Observable {
@@ -98,19 +102,43 @@ impl Observable {
     }
 
     /// The error and the autocorrelation time, given at least two samples.
+    ///
+    /// A fast mode, such as replicas trading places, can close the window before a weak slow one is
+    /// summed. Binning averages the fast mode away, so the samples are binned by 2, 4, 8, ... too,
+    /// and a binned analysis takes over where it finds significantly more.
     pub fn analyse(&self) -> Option<Autocorrelation> {
-        if self.samples() < 2 {
-            return None;
+        let mut found = (self.samples() >= 2).then(|| self.windowed())?;
+        let (plain, mut binned) = (found, self.in_pairs());
+        while binned.samples() >= LEAST_BINS && plain.error > 0.0 {
+            let coarse = binned.windowed();
+            let tau_int = plain.tau_int * (coarse.error / plain.error).powi(2);
+            let tau_int_error = tau_int * coarse.tau_int_error / coarse.tau_int;
+            if tau_int - TAIL_SIGNIFICANCE * tau_int_error > found.tau_int {
+                let reliable = coarse.reliable && self.samples() as f64 >= LEAST_LENGTH * tau_int;
+                found = Autocorrelation { error: coarse.error, tau_int, tau_int_error, reliable };
+            }
+            binned = binned.in_pairs();
         }
+        Some(found)
+    }
+
+    fn in_pairs(&self) -> Self {
+        let halve = |stream: &Vec<f64>| {
+            stream.chunks_exact(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect()
+        };
+        Self { value: self.value, fluctuations: self.fluctuations.iter().map(halve).collect() }
+    }
+
+    fn windowed(&self) -> Autocorrelation {
         let (gamma, count) = (self.autocovariance(), self.samples() as f64);
         // Samples that differ only by rounding do not vary.
         if gamma[0] <= (1e-14 * self.value).powi(2) {
-            return Some(Autocorrelation {
+            return Autocorrelation {
                 error: 0.0,
                 tau_int: 0.5,
                 tau_int_error: 0.0,
                 reliable: false,
-            });
+            };
         }
         let (mut sum, mut window, mut found) = (0.5, 0.0, gamma.len() == 1);
         for term in &gamma[1..] {
@@ -125,11 +153,11 @@ impl Observable {
         let sum = sum.max(0.5);
         // Both factors undo the bias from subtracting the sample's own mean.
         let tau_int = sum * (1.0 + (2.0 * window + 1.0) / count) / (1.0 + 1.0 / count);
-        Some(Autocorrelation {
+        Autocorrelation {
             error: (2.0 * tau_int * gamma[0] * (1.0 + 1.0 / count) / count).sqrt(),
             tau_int,
             tau_int_error: 2.0 * sum * ((window + 0.5 - sum).abs() / count).sqrt(),
             reliable: found && count >= LEAST_LENGTH * tau_int,
-        })
+        }
     }
 }

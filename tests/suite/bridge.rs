@@ -4,7 +4,7 @@ use lqflow::lattice::{Lattice, Links};
 use lqflow::simd::Level;
 use lqflow::theory::{Rung, Theory};
 
-use crate::naive::Naive;
+use crate::naive::{self, Naive};
 use crate::support::{architecture, assert_close, random_model, warm};
 
 /// The patch wraps around the lattice's corner, and may fill a direction.
@@ -36,6 +36,25 @@ fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
         );
         assert_close(bridges.carry(&mut links, 0, Direction::Backward).unwrap(), -work, 1e-9);
         assert!(Naive::of(&links).distance(&before) < 1e-12);
+    }
+}
+
+/// A flow projects the links it moves on SU(3). If that shifted their lengths by 1e-8 on average,
+/// the work would be off by 0.07 here, and in proportion to the volume.
+#[test]
+fn rounding_in_single_precision_leaves_no_offset_in_the_work() {
+    let (theory, rungs) = (Theory::periodic([16; 4]), [6.0, 6.05].map(Rung::uniform));
+    let (mut links, plaquettes) = warm::<f32>(&theory, rungs[0]);
+    let model = random_model(architecture(None, None), &rungs, 0.5..1.0);
+    let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
+    let (mut exact, whole) = warm::<f64>(&Theory::periodic([16; 4]), rungs[0]);
+    let mut field = Naive::of(&links);
+    field.links.iter_mut().flatten().for_each(|link| *link = naive::nearest_unitary(link));
+    field.copy_to(&mut exact);
+    let mut exact_bridges = Bridges::new(&theory, &rungs, &whole, Some(&model));
+    for direction in [Direction::Forward, Direction::Backward] {
+        let expected = exact_bridges.carry(&mut exact, 0, direction).unwrap();
+        assert_close(bridges.carry(&mut links, 0, direction).unwrap(), expected, 0.015);
     }
 }
 

@@ -1,4 +1,4 @@
-use lqflow::flow::{Architecture, Direction, Flow, LinkMask, Model, Patch};
+use lqflow::flow::{Architecture, Direction, Flow, Model, Patch};
 use lqflow::lattice::{Lattice, Links, coordinates, natural_index};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
@@ -16,16 +16,10 @@ const SMALL_PATCH: Option<Patch> = Some(Patch { extent: 4, defect_size: 2 });
 fn architectures() -> [(Architecture, [usize; 4]); 5] {
     [
         (architecture(None, None), [4, 4, 6, 6]),
-        (Architecture { mask: LinkMask::Spread8, ..architecture(Some(1), None) }, [6, 4, 6, 4]),
-        (Architecture { mask: LinkMask::Mod4, ..architecture(Some(2), None) }, [4; 4]),
+        (architecture(Some(1), None), [6, 4, 6, 4]),
+        (Architecture { mask: 4, ..architecture(Some(2), None) }, [4; 4]),
         (Architecture { passes: 2, ..architecture(None, SMALL_PATCH) }, [4; 4]),
-        (
-            Architecture {
-                mask: LinkMask::Spread16,
-                ..architecture(Some(1), Some(Patch { extent: 6, defect_size: 1 }))
-            },
-            [6; 4],
-        ),
+        (architecture(Some(2), Some(Patch { extent: 6, defect_size: 1 })), [6; 4]),
     ]
 }
 
@@ -35,25 +29,6 @@ fn mapped<T: Real>(model: &Model, links: &Links<T>, direction: Direction) -> (Li
     let mut image = links.clone();
     let log_det = flow.apply(&mut image, direction, &mut flow.scratch()).unwrap();
     (image, log_det)
-}
-
-#[test]
-fn no_two_links_of_a_class_share_a_plaquette() {
-    for mask in [LinkMask::Mod2, LinkMask::Mod4, LinkMask::Spread8, LinkMask::Spread16] {
-        let mut counts = vec![0; mask.classes()];
-        for (x, mu) in coordinates([4; 4]).flat_map(|x| (0..4).map(move |mu| (x, mu))) {
-            counts[mask.class(x, mu)] += 1;
-            let ahead = |axis: usize| std::array::from_fn(|d| x[d] + usize::from(d == axis));
-            for nu in 0..mu {
-                let links = [(x, mu), (ahead(mu), nu), (ahead(nu), mu), (x, nu)];
-                assert_eq!(
-                    std::collections::BTreeSet::from(links.map(|(x, mu)| mask.class(x, mu))).len(),
-                    4
-                );
-            }
-        }
-        assert!(counts.iter().all(|&count| count == 1024 / mask.classes()));
-    }
 }
 
 #[test]
@@ -120,7 +95,7 @@ fn log_abs_det(mut matrix: Vec<Vec<f64>>) -> f64 {
 /// The whole 768 x 768 Jacobian of the 96 links that a flow on the smallest patch can move.
 #[test]
 fn the_log_det_is_that_of_the_jacobian_by_finite_differences() {
-    for (smearing, mask) in [(None, LinkMask::Mod2), (Some(1), LinkMask::Spread8)] {
+    for (smearing, mask) in [(None, 2), (Some(2), 4)] {
         let model = random_model(
             Architecture { mask, ..architecture(smearing, SMALL_PATCH) },
             &RUNGS,

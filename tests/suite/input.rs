@@ -33,7 +33,7 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("update.heatbath=0", ["update.heatbath", "at least 1"]),
         ("bridge.kind=none train.epochs=5", ["train", "no effect"]),
         ("bridge.patch=10", ["bridge.patch", "does not fit"]),
-        ("bridge.mask=mod3", ["bridge.mask", "`mod2`"]),
+        ("bridge.mask=3", ["bridge.mask", "2 or 4"]),
         ("train.size=4", ["train.size", "at least 6"]),
         ("measure.flow_step=0.3", ["measure.flow_step", "0.15"]),
         ("measure.flow_time=soon", ["measure.flow_time", "\"t0\""]),

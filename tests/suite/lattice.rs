@@ -1,18 +1,17 @@
 use std::f64::consts::TAU;
+use std::sync::Mutex;
 
-use lqflow::lattice::{
-    Address, Field, Lattice, LinkRandom, Purpose, Site, SiteKernel, Sum, Writer, natural_index,
-};
+use lqflow::lattice::{Address, Field, Lattice, LinkRandom, Purpose, Site, SiteKernel, Sum};
 use lqflow::simd::{Lanes, Level, Real, ln, unit_circle};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 
 use crate::support::{assert_close, hot, levels, random};
 
-/// Draw 3 of every link, then the logarithm of its first number and the circle at its second.
-struct Draw<'a, T>(LinkRandom, Writer<'a, T, 19>);
+/// For every link: draw 3, the logarithm of its first number, and the circle at its second.
+struct Draw(LinkRandom, Mutex<Vec<[f64; 19]>>);
 
-impl<T: Real> SiteKernel<T> for Draw<'_, T> {
+impl<T: Real> SiteKernel<T> for Draw {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 0] {
         for mu in 0..4 {
@@ -20,7 +19,8 @@ impl<T: Real> SiteKernel<T> for Draw<'_, T> {
             values[..16].copy_from_slice(&self.0.uniforms(site, mu, 3));
             values[16] = ln(values[0]);
             (values[17], values[18]) = unit_circle(values[1]);
-            self.1.set(site, mu, &values);
+            let lane = |lane: usize| values.map(|value| value.to_array()[lane].to_f64());
+            self.1.lock().unwrap().extend((0..V::COUNT).map(lane));
         }
         []
     }
@@ -36,25 +36,29 @@ fn check_draws<T: Real>(level: Level, epsilon: f64) {
         sweep: 6,
     };
     let lattice = Lattice::<T>::local([4, 6, 4, 10], level);
-    let mut field = Field::zeros(&lattice);
-    lattice.visit(lattice.blocks(), &Draw(LinkRandom::new(&lattice, address), field.writer()));
+    let draw = Draw(LinkRandom::new(&lattice, address), Mutex::default());
+    lattice.visit(lattice.blocks(), &draw);
+    let mut found = draw.1.into_inner().unwrap();
+
     let parts = size_of::<T>() / 4;
-    for (x, place) in lattice.sites() {
-        for (mu, found) in field.get(place).map(|link| link.map(T::to_f64)).into_iter().enumerate()
-        {
-            let mut generator = address.generator();
-            generator.set_stream((natural_index(lattice.size(), x) + (mu << 32)) as u64);
-            generator.set_word_pos(3 * 16 * parts as u128);
-            let words: Vec<u64> = (0..16 * parts).map(|_| generator.next_u32().into()).collect();
-            for k in 0..16 {
-                let bits =
-                    if parts == 1 { words[k] >> 9 } else { (words[16 + k] << 32 | words[k]) >> 12 };
-                assert_eq!(found[k], (bits as f64 + 0.5) * epsilon);
-            }
-            assert_close(found[16] / found[0].ln(), 1.0, 4.0 * epsilon);
-            assert_close(found[17], (TAU * (found[1] - 0.5)).cos(), 8.0 * epsilon);
-            assert_close(found[18], (TAU * (found[1] - 0.5)).sin(), 8.0 * epsilon);
-        }
+    let from_stream = |link: u64| {
+        let mut generator = address.generator();
+        generator.set_stream(link / 4 + ((link % 4) << 32));
+        generator.set_word_pos(3 * 16 * parts as u128);
+        let words: Vec<u64> = (0..16 * parts).map(|_| generator.next_u32().into()).collect();
+        let bits = |k: usize| {
+            if parts == 1 { words[k] >> 9 } else { (words[16 + k] << 32 | words[k]) >> 12 }
+        };
+        std::array::from_fn(|k| (bits(k) as f64 + 0.5) * epsilon)
+    };
+    let mut expected: Vec<[f64; 16]> = (0..4 * 960).map(from_stream).collect();
+    found.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    expected.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    assert!(found.iter().map(|link| &link[..16]).eq(expected.iter().map(|link| &link[..])));
+    for link in found {
+        assert_close(link[16] / link[0].ln(), 1.0, 4.0 * epsilon);
+        assert_close(link[17], (TAU * (link[1] - 0.5)).cos(), 8.0 * epsilon);
+        assert_close(link[18], (TAU * (link[1] - 0.5)).sin(), 8.0 * epsilon);
     }
 }
 

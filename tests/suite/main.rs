@@ -11,6 +11,7 @@ mod naive;
 mod observe;
 mod plan;
 mod ranks;
+mod report;
 mod sampler;
 mod stats;
 mod su3;

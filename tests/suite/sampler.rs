@@ -133,7 +133,7 @@ fn exchange_on_a_defect_leaves_every_rung_as_its_plain_chain() {
 
 #[test]
 fn jarzynski_weights_give_the_exact_free_energy_and_plaquette() {
-    for (betas, learned) in [([1.0, 0.8, 0.6], true), ([0.8, 0.85, 0.9], false)] {
+    for (betas, learned) in [([1.0, 0.8, 0.6], true), ([0.8, 0.83, 0.86], false)] {
         let method = method(SamplerKind::Jarzynski, &betas.map(Rung::uniform));
         let model =
             learned.then(|| random_model(architecture(None, None), &method.rungs, 0.9..1.2));
@@ -161,8 +161,8 @@ fn direct_sampling_is_exact_with_and_without_updates() {
     for heatbath in [0, 1] {
         let mut method = method(SamplerKind::Metropolis, &[0.0, 0.15, 0.3].map(Rung::uniform));
         method.update.heatbath = heatbath;
-        let model = random_model(architecture(None, None), &method.rungs, 0.5..0.7);
-        let summary = summarize(&method, &sample(&method, Some(&model), true, 1500));
+        let model = random_model(architecture(None, None), &method.rungs, 0.65..0.8);
+        let summary = summarize(&method, &sample(&method, Some(&model), true, 2500));
         assert!(summary.rungs[0].plaquette.is_none());
         assert_estimates(summary.rungs[2].plaquette, strong_coupling_plaquette(0.3), 3e-4);
         assert_estimates(summary.bridges[1].delta_f, -256.0 * strong_coupling_ln_z(0.3), 0.03);

@@ -30,6 +30,20 @@ fn tau_int_of_an_autoregressive_series_is_the_exact_one() {
     }
 }
 
+/// Two slow chains that trade places nearly every step, so that `Gamma(1)` is negative.
+#[test]
+fn a_slow_tail_behind_an_alternation_is_found() {
+    let (chains, mut random) = (autoregressive(1, 0.98, 2, 200_000), random(2));
+    let mut current = 0;
+    let sample = |step: usize| {
+        current ^= usize::from(random.random_bool(0.9));
+        chains[current][step] + if current == 0 { 1.5 } else { -1.5 }
+    };
+    let analysis = Observable::mean(vec![(0..200_000).map(sample).collect()]).analyse().unwrap();
+    // The mean of the two chains, of variance 1/2 and tau_int 49.5, is nearly all of the error.
+    assert_close(analysis.error / (49.5f64 / 200_000.0).sqrt(), 1.0, 0.15);
+}
+
 #[test]
 fn errors_cover_the_truth_two_times_in_three() {
     // For a Gaussian work of variance 1/4 and mean 1e6, the free energy is 1e6 - 1/8.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
-use lqflow::flow::{Architecture, Description, LayerKind, LinkMask, Model, Patch, Wiring};
+use lqflow::flow::{Architecture, Description, LayerKind, Model, Patch, Wiring};
 use lqflow::lattice::{Address, Lattice, Links, Purpose, Size};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
@@ -56,7 +56,7 @@ pub fn warm<T: Real>(theory: &Theory, rung: Rung) -> (Links<T>, Arc<Plaquettes<T
 /// Stout layers for `smearing` `None`, and residual ones otherwise.
 pub fn architecture(smearing: Option<usize>, patch: Option<Patch>) -> Architecture {
     let layer = smearing.map_or(LayerKind::Stout, |_| LayerKind::Residual);
-    Architecture { layer, passes: 1, smearing: smearing.unwrap_or(0), mask: LinkMask::Mod2, patch }
+    Architecture { layer, passes: 1, smearing: smearing.unwrap_or(0), mask: 2, patch }
 }
 
 /// Flows whose parameters are those of the identity plus random numbers in `offsets`.

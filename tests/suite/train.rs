@@ -13,7 +13,7 @@ sampler = { kind = "jarzynski", every = 1 }
 bridge = { kind = "flow", smearing = 0, passes = 1 }
 train = { size = 4, epochs = 200, batch = 1 }
 measure = { flow_time = 0 }
-run = { thermalize = 10, steps = 200, precision = "single" }
+run = { thermalize = 10, steps = 600, precision = "single" }
 "#;
 
 fn bridge(summary: &Value, key: &str) -> [f64; 2] {
@@ -65,7 +65,7 @@ fn a_model_that_cannot_apply_is_refused_by_name() {
         "--set ladder.beta= --set lattice.beta=1 --set ladder.defect_beta=[0,1] --set train.size=6";
     for (options, cause) in [
         (format!("--set bridge.model=flow/model.h5 {defect}"), "the model is for a beta ladder"),
-        ("--set bridge.model=flow/model.h5 --set bridge.mask=mod4".into(), "mask = \"mod4\""),
+        ("--set bridge.model=flow/model.h5 --set bridge.mask=4".into(), "mask = 4"),
         ("--set bridge.model=flow/training.h5".into(), "not an lqflow model file"),
         ("--set bridge.model=builtin:nothing".into(), "the built-in models are"),
         ("--set run.output=flow".into(), "trained with other settings"),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{Architecture, LayerKind, LinkMask, Patch};
+use crate::flow::{Architecture, LayerKind, Patch};
 use crate::lattice::Size;
 use crate::observe::{Stepping, time_past_t0};
 use crate::sampler::{Measurement, Method, SamplerKind};
@@ -101,7 +101,7 @@ pub(super) struct BridgeKeys {
     layer: Option<LayerKind>,
     passes: Option<usize>,
     smearing: Option<usize>,
-    mask: Option<LinkMask>,
+    mask: Option<usize>,
     patch: Option<usize>,
     pub(super) model: Option<String>,
 }
@@ -118,7 +118,7 @@ pub(super) struct TrainKeys {
 
 impl Default for TrainKeys {
     fn default() -> Self {
-        Self { size: None, batch: 2, epochs: 1000, learning_rate: 0.04, from: None }
+        Self { size: None, batch: 2, epochs: 600, learning_rate: 0.04, from: None }
     }
 }
 
@@ -317,27 +317,22 @@ impl Input {
     pub(super) fn architecture(&self, base: Option<&Architecture>) -> Architecture {
         let (keys, defect_size) = (&self.bridge, self.defect_size());
         let layer = keys.layer.or(base.map(|base| base.layer)).unwrap_or(LayerKind::Residual);
-        let smearing = keys
-            .smearing
-            .or(base.map(|base| base.smearing))
-            .unwrap_or(if defect_size > 0 { 1 } else { 3 });
+        let smearing = keys.smearing.or(base.map(|base| base.smearing)).unwrap_or(2);
         let extent = keys.patch.or(base.and_then(|base| base.patch).map(|patch| patch.extent));
         let extent =
             extent.unwrap_or((defect_size.next_multiple_of(2) + 4).min(self.shortest_extent()));
         Architecture {
             layer,
-            passes: keys.passes.or(base.map(|base| base.passes)).unwrap_or(2),
+            passes: keys.passes.or(base.map(|base| base.passes)).unwrap_or(1),
             smearing: if layer == LayerKind::Stout { 0 } else { smearing },
-            mask: keys.mask.or(base.map(|base| base.mask)).unwrap_or(
-                if layer == LayerKind::Stout { LinkMask::Mod2 } else { LinkMask::Spread8 },
-            ),
+            mask: keys.mask.or(base.map(|base| base.mask)).unwrap_or(2),
             patch: (defect_size > 0).then_some(Patch { extent, defect_size }),
         }
     }
 
     /// The training of flows of `architecture`, starting from the model with the hash `from`.
     pub(super) fn training(&self, architecture: &Architecture, from: Option<String>) -> Training {
-        let largest = architecture.patch.map_or(6, |patch| patch.extent + 2);
+        let largest = architecture.patch.map_or(4, |patch| patch.extent + 2);
         let TrainKeys { size, batch, epochs, learning_rate, .. } = self.train;
         let size =
             size.map_or(self.lattice.size.size().map(|extent| extent.min(largest)), Extents::size);

@@ -12,12 +12,11 @@ use crate::flow::Architecture;
 const LONGEST: u64 = 1 << 20;
 
 /// Keys whose value is one of a few words, in any letter case.
-const CHOICES: [&str; 8] = [
+const CHOICES: [&str; 7] = [
     "lattice.boundary",
     "sampler.kind",
     "bridge.kind",
     "bridge.layer",
-    "bridge.mask",
     "measure.flow_time",
     "measure.rungs",
     "run.precision",
@@ -27,12 +26,11 @@ const CHOICES: [&str; 8] = [
 const PATHS: [&str; 3] = ["bridge.model", "train.from", "run.start"];
 
 /// Keys, and whole tables, that may change when a run resumes. A model is compared by its hash.
-const FREE: [&str; 8] = [
+const FREE: [&str; 7] = [
     "run.steps",
     "run.output",
     "run.checkpoint_every",
     "run.walltime",
-    "run.start",
     "parallel",
     "bridge.model",
     "train",
@@ -138,9 +136,15 @@ impl Keys {
     fn apply(&mut self, option: &str) -> Result<()> {
         let bad = || Error::Input(format!("--set {option}: write it as table.key=value"));
         let (key, text) = option.split_once('=').ok_or_else(bad)?;
-        // A shell removes the quotes of a word, so what is not TOML is taken as text.
-        let (key, value) =
-            (key.trim(), text.trim().parse().unwrap_or_else(|_| Value::from(text.trim())));
+        // A shell removes the quotes of a word, so what is not TOML is taken as text, and so is a
+        // path that looks like a number.
+        let (key, text) = (key.trim(), text.trim());
+        let is_path = key == "run.output" || PATHS.contains(&key);
+        let value = text
+            .parse()
+            .ok()
+            .filter(|value: &Value| !is_path || value.is_str())
+            .unwrap_or_else(|| text.into());
         let idle_before = self.idle();
         self.set(key, value, Path::new(".")).ok_or_else(bad)?;
         for (idle, _) in self.idle().into_iter().filter(|rule| !idle_before.contains(rule)) {
