@@ -8,9 +8,9 @@
 //!
 //! where each side has its own weights. Without `Z` there is only the first term.
 
-use crate::lattice::{Row, RowSums, Site, View, Writer};
+use crate::lattice::{Row, RowSums, Site, Spare, Star, View, Writer};
 use crate::simd::{Lanes, Real};
-use crate::su3::Matrix;
+use crate::su3::{Factor, Matrix, add_to_row, scaled_row};
 
 /// A term of the sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +58,13 @@ fn oriented<V: Lanes>([a, b, c]: [Matrix<V>; 3], side: usize) -> [Matrix<V>; 3] 
     if side.is_multiple_of(2) { [a, b, c.adjoint()] } else { [a.adjoint(), b, c] }
 }
 
+/// The same without copies.
+#[inline(always)]
+fn factors<V: Lanes>([a, b, c]: [&[V; 18]; 3], backward: bool) -> [Factor<'_, V>; 3] {
+    let (a, b, c) = (Matrix::from_ref(a), Matrix::from_ref(b), Matrix::from_ref(c));
+    [a.factor().adjoint_if(backward), b.factor(), c.factor().adjoint_if(!backward)]
+}
+
 impl<T: Real> Staples<'_, T> {
     #[inline(always)]
     fn weight<V: Lanes<Real = T>>(&self, term: Term, side: usize) -> V {
@@ -70,17 +77,20 @@ impl<T: Real> Staples<'_, T> {
     }
 
     #[inline(always)]
-    fn stored_legs<V: Lanes<Real = T>>(&self, field: usize, side: usize) -> [Matrix<V>; 3] {
-        let [a, b, c] = &self.fields[field].star(self.link.0, self.link.1).legs::<V>(side);
-        [Matrix::from_reals(a), Matrix::from_reals(b), Matrix::from_reals(c)]
-    }
-
-    #[inline(always)]
     fn legs<V: Lanes<Real = T>>(&self, field: usize, side: usize) -> [Matrix<V>; 3] {
         V::shared(
             #[inline(always)]
-            || oriented(self.stored_legs(field, side), side),
+            || {
+                let (star, spare) = (self.star(field), &mut Spare::default());
+                let [a, b, c] = star.legs::<V>(side, spare);
+                oriented([*Matrix::from_ref(a), *Matrix::from_ref(b), *Matrix::from_ref(c)], side)
+            },
         )
+    }
+
+    #[inline(always)]
+    fn star(&self, field: usize) -> Star<'_, T, 18> {
+        self.fields[field].star(self.link.0, self.link.1)
     }
 
     /// The adjoint of [`Self::legs`].
@@ -102,14 +112,39 @@ impl<T: Real> Staples<'_, T> {
         )
     }
 
-    /// `a b c`, in one piece since it is most of the cost of a flow.
+    /// Adds the plain term of one side. `backward` repeats its parity, as a constant.
     #[inline(always)]
-    fn plain<V: Lanes<Real = T>>(&self, side: usize) -> Matrix<V> {
-        let [a, b, c] = &self.stored_legs::<V>(self.field, side);
-        if side.is_multiple_of(2) {
-            a.mul_inline(b).mul_inline(&c.adjoint())
-        } else {
-            a.adjoint().mul_inline(b).mul_inline(c)
+    fn add_plain<V: Lanes<Real = T>>(&self, side: usize, backward: bool, sum: &mut Matrix<V>) {
+        let (star, spare) = (self.star(self.field), &mut Spare::default());
+        let [a, b, c] = factors(star.legs(side, spare), backward);
+        for i in 0..3 {
+            let row = c.after(&b.after(&a.row(i)));
+            add_to_row(&mut sum.0[i], self.weight(Term::Plain, side), &row);
+        }
+    }
+
+    /// The same for all three terms.
+    #[inline(always)]
+    fn add_varied<V: Lanes<Real = T>>(
+        &self,
+        variation: usize,
+        (side, backward): (usize, bool),
+        sum: &mut Matrix<V>,
+    ) {
+        let (star, spare) = (self.star(self.field), &mut Spare::default());
+        let [a, b, c] = factors(star.legs(side, spare), backward);
+        let (star, spare) = (self.star(variation), &mut Spare::default());
+        let [x, y, z] = factors(star.legs(side, spare), backward);
+        let weight = |term| self.column + Term::column(term) + side;
+        let [plain, middle, outer] =
+            [weight(Term::Plain), weight(Term::Middle), weight(Term::Outer)];
+        for i in 0..3 {
+            let ab = b.after(&a.row(i));
+            let mut before_c = scaled_row(self.weights.get(plain), &ab);
+            sum.0[i] = z.after_add(&scaled_row(self.weights.get(outer), &ab), &sum.0[i]);
+            before_c = y.after_add(&scaled_row(self.weights.get(middle), &a.row(i)), &before_c);
+            before_c = b.after_add(&scaled_row(self.weights.get(outer), &x.row(i)), &before_c);
+            sum.0[i] = c.after_add(&before_c, &sum.0[i]);
         }
     }
 
@@ -135,20 +170,16 @@ impl<T: Real> Staples<'_, T> {
             || {
                 let Some(variation) = self.variation else {
                     let mut sum = Matrix::zero();
-                    for side in 0..6 {
-                        sum.add_scaled(self.weight(Term::Plain, side), &self.plain(side));
+                    for plane in 0..3 {
+                        self.add_plain(2 * plane, false, &mut sum);
+                        self.add_plain(2 * plane + 1, true, &mut sum);
                     }
                     return sum;
                 };
                 let mut sum = self.own::<V>(variation).scale(self.weight(Term::Own, 0));
-                for side in 0..6 {
-                    let (legs, varied) =
-                        (self.legs::<V>(self.field, side), self.legs(variation, side));
-                    sum = sum + self.first_two(side, &legs, &varied)[1].mul(&legs[2]);
-                    sum.add_scaled(
-                        self.weight(Term::Outer, side),
-                        &legs[0].mul(&legs[1]).mul(&varied[2]),
-                    );
+                for plane in 0..3 {
+                    self.add_varied(variation, (2 * plane, false), &mut sum);
+                    self.add_varied(variation, (2 * plane + 1, true), &mut sum);
                 }
                 sum
             },

@@ -67,6 +67,16 @@ impl Writer {
 
     /// Adds an array, and the groups in its `name`.
     pub fn array<T: H5Type>(&self, name: &str, shape: &[usize], values: &[T]) -> Result<()> {
+        // A group that HDF5 creates on the way would get a time stamp.
+        if let Some((group, _)) =
+            name.split_once('/').filter(|(group, _)| !self.file.link_exists(group))
+        {
+            self.file
+                .create_group_builder()
+                .obj_track_times(false)
+                .create(group)
+                .in_file(&self.path)?;
+        }
         let mut builder = self.file.new_dataset::<T>().obj_track_times(false);
         if !values.is_empty() {
             let mut chunk = shape.to_vec();

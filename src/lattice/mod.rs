@@ -31,7 +31,7 @@ pub use sum::Sum;
 pub use sweep::LinkUpdate;
 pub use table::{LaneTable, Row, RowSums, SiteTable};
 pub(crate) use view::Writer;
-pub use view::{Star, Step, View, transverse};
+pub use view::{Spare, Star, Step, View, transverse};
 
 use crate::comm::Comm;
 use crate::simd::{Level, Real};

@@ -38,13 +38,14 @@ impl Stencil {
     }
 }
 
-#[inline(always)]
-fn vectors<V: Lanes, const N: usize>(source: &[V::Real]) -> [V; N] {
-    let mut values = [V::zero(); N];
-    for k in 0..N {
-        values[k] = V::load(&source[k * V::COUNT..]);
+/// Room for the links of a staple whose lanes must be reordered.
+pub struct Spare<V, const N: usize>([MaybeUninit<[V; N]>; 3]);
+
+impl<V, const N: usize> Default for Spare<V, N> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self([const { MaybeUninit::uninit() }; 3])
     }
-    values
 }
 
 #[inline(always)]
@@ -88,10 +89,11 @@ impl<'a, T: Real, const N: usize> View<'a, T, N> {
 
     /// The link as stored, whatever permutation its position asks for.
     #[inline(always)]
-    fn stored<V: Lanes<Real = T>>(&self, link: (Position, usize)) -> &[T] {
+    fn stored<V: Lanes<Real = T>>(&self, link: (Position, usize)) -> &[V; N] {
         let offset = self.checked_offset::<V>(link);
-        // SAFETY: the range is inside the data, and nothing writes it now (see `Sync` above).
-        unsafe { std::slice::from_raw_parts(self.data.add(offset), N * V::COUNT) }
+        // SAFETY: the range is inside the data, and nothing writes it now (see `Sync` above). The
+        // data starts on a page, and the offset is a whole number of vectors.
+        unsafe { &*self.data.add(offset).cast() }
     }
 
     /// The link with its lanes in order: in the field itself or, across the seam, in `scratch`.
@@ -102,20 +104,20 @@ impl<'a, T: Real, const N: usize> View<'a, T, N> {
         &'s self,
         link: (Position, usize),
         scratch: &'s mut MaybeUninit<[V; N]>,
-    ) -> &'s [T] {
+    ) -> &'s [V; N] {
         let stored = self.stored::<V>(link);
         match link.0 as usize % MAX_LANES {
             0 => stored,
             number => {
                 let order = &self.layout.permutations[number][0];
-                V::flatten(scratch.write(permuted(vectors(stored), order)))
+                scratch.write(permuted(*stored, order))
             }
         }
     }
 
     #[inline(always)]
     fn load<V: Lanes<Real = T>>(&self, link: (Position, usize)) -> [V; N] {
-        vectors(self.aligned::<V>(link, &mut MaybeUninit::uninit()))
+        *self.aligned::<V>(link, &mut MaybeUninit::uninit())
     }
 
     #[inline(always)]
@@ -130,7 +132,7 @@ impl<'a, T: Real, const N: usize> View<'a, T, N> {
     #[inline(always)]
     pub fn get<V: Lanes<Real = T>>(&self, site: &Site, mu: usize) -> [V; N] {
         self.prefetch::<V>((site.next.position, mu));
-        vectors(self.stored::<V>((site.here.position, mu)))
+        *self.stored::<V>((site.here.position, mu))
     }
 
     /// The link that `step` runs along, as stored, starting from the site or from one step
@@ -188,16 +190,20 @@ impl<T: Real, const N: usize> Star<'_, T, N> {
     /// The three links on the way from x to x + mu around `side`, as stored: the way runs against
     /// the last leg of an even side, and against the first leg of an odd side.
     #[inline(always)]
-    pub fn legs<V: Lanes<Real = T>>(&self, side: usize) -> [[V; N]; 3] {
+    pub fn legs<'s, V: Lanes<Real = T>>(
+        &'s self,
+        side: usize,
+        Spare([a, b, c]): &'s mut Spare<V, N>,
+    ) -> [&'s [V; N]; 3] {
         let Self { view, site, mu } = *self;
         for leg in 0..3 {
             view.prefetch::<V>(site.next.staple_link(mu, side, leg));
         }
-        let [a, b, c] = &mut [MaybeUninit::uninit(), MaybeUninit::uninit(), MaybeUninit::uninit()];
+
         let a = view.aligned::<V>(site.here.staple_link(mu, side, 0), a);
         let b = view.aligned::<V>(site.here.staple_link(mu, side, 1), b);
         let c = view.aligned::<V>(site.here.staple_link(mu, side, 2), c);
-        [vectors(a), vectors(b), vectors(c)]
+        [a, b, c]
     }
 }
 
@@ -271,7 +277,7 @@ impl<'a, T: Real, const N: usize> Writer<'a, T, N> {
 
     #[inline(always)]
     fn accumulate<V: Lanes<Real = T>>(&self, link: (Position, usize), mut sum: [V; N]) {
-        let stored = vectors::<V, N>(self.view.stored::<V>(link));
+        let stored = self.view.stored::<V>(link);
         for k in 0..N {
             sum[k] = sum[k] + stored[k];
         }

@@ -1,11 +1,11 @@
 //! The CPU levels that kernels are compiled for, and the choice among them at run time.
 
-use fearless_simd::Simd;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::{Avx2, Avx512};
+use fearless_simd::{Simd, SimdBase};
 
 use super::vector::{Doubles, Singles};
-use super::{Kernel, Real};
+use super::{Kernel, Permutation, Real};
 
 #[cfg(target_arch = "x86_64")]
 type Baseline = fearless_simd::Sse2;
@@ -66,12 +66,19 @@ impl Level {
 /// The proof that an instruction set is there, had from its type alone.
 pub(super) trait Token: Simd {
     fn get() -> Self;
+
+    #[inline(always)]
+    fn permute(words: Self::u32s, order: &Permutation) -> Self::u32s {
+        words.swizzle_dyn(Self::u8s::from_slice(Self::get(), &order.bytes[..Self::u8s::LEN]))
+    }
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! token {
-    ($name:ty) => {
+    ($name:ty $(, $permute:item)?) => {
         impl Token for $name {
+            $($permute)?
+
             #[inline(always)]
             fn get() -> Self {
                 // SAFETY: the vector types that call this are private to `simd`, and reach other
@@ -85,7 +92,18 @@ macro_rules! token {
 #[cfg(target_arch = "x86_64")]
 token!(Avx512);
 #[cfg(target_arch = "x86_64")]
-token!(Avx2);
+token!(
+    Avx2,
+    // One instruction, where a permutation of bytes takes four.
+    #[inline(always)]
+    fn permute(words: Self::u32s, order: &Permutation) -> Self::u32s {
+        use fearless_simd::SimdInto;
+        let sources = Self::u32s::from_slice(Self::get(), &order.words[..8]);
+        // SAFETY: the token proves that the CPU has AVX2.
+        unsafe { std::arch::x86_64::_mm256_permutevar8x32_epi32(words.into(), sources.into()) }
+            .simd_into(Self::get())
+    }
+);
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 token!(Baseline);
 

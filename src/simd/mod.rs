@@ -100,7 +100,7 @@ pub trait Number:
     }
 }
 
-/// A vector register of reals.
+/// A vector register of reals. In memory it is the array of its lanes, aligned to its size at most.
 pub trait Lanes: Number + 'static {
     /// The type of one lane.
     type Real: Real;
@@ -113,8 +113,6 @@ pub trait Lanes: Number + 'static {
     fn load(source: &[Self::Real]) -> Self;
     /// Overwrites the first [`Self::COUNT`] values of `target`.
     fn store(self, target: &mut [Self::Real]);
-    /// The lanes of `vectors`, one vector after another.
-    fn flatten(vectors: &[Self]) -> &[Self::Real];
     /// Reorders the lanes.
     fn permute(self, order: &Permutation) -> Self;
     /// Maps the leading bits of each lane to the midpoints of equal bins of (0, 1).
@@ -139,10 +137,13 @@ pub trait Words: Copy + Add<Output = Self> + BitXor<Output = Self> {
     fn rotate_left(self, bits: u32) -> Self;
 }
 
-/// A reordering of lanes, held as the source of every byte.
+/// A reordering of lanes, held as the source of every 32-bit word and of every byte.
 #[derive(Clone, Debug)]
-#[repr(align(64))]
-pub struct Permutation([u8; 64]);
+#[repr(C, align(64))]
+pub struct Permutation {
+    words: [u32; 16],
+    bytes: [u8; 64],
+}
 
 impl Permutation {
     /// Lane `l` of the result is lane `sources[l]` of a vector with lanes of `lane_bytes` bytes.
@@ -151,6 +152,6 @@ impl Permutation {
         for (index, byte) in bytes[..sources.len() * lane_bytes].iter_mut().enumerate() {
             *byte = (sources[index / lane_bytes] * lane_bytes + index % lane_bytes) as u8;
         }
-        Self(bytes)
+        Self { words: std::array::from_fn(|word| u32::from(bytes[4 * word] / 4)), bytes }
     }
 }

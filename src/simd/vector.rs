@@ -140,15 +140,8 @@ macro_rules! reals {
             }
 
             #[inline(always)]
-            fn flatten(vectors: &[Self]) -> &[$real] {
-                // SAFETY: `fearless_simd` lays a vector out as the array of its lanes, and the
-                // wrapper is transparent.
-                unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), vectors.len() * Self::COUNT) }
-            }
-
-            #[inline(always)]
             fn permute(self, order: &Permutation) -> Self {
-                Self(self.0.swizzle_dyn(S::u8s::from_slice(S::get(), &order.0[..S::u8s::LEN])))
+                Self(S::permute(self.0.bitcast(), order).bitcast())
             }
 
             #[inline(always)]

@@ -6,12 +6,14 @@
 
 mod algebra;
 mod complex;
+mod factor;
 mod group;
 mod matrix;
 mod operator;
 
 pub use algebra::Algebra;
 pub use complex::Complex;
+pub use factor::{Factor, add_to_row, scaled_row};
 pub use group::{Su2, Su3};
 pub use matrix::Matrix;
 pub use operator::Operator;

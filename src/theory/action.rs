@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Couplings, Kind, Rung, Theory};
 use crate::lattice::{
-    Block, Coord, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, Star, Sum, View,
+    Block, Coord, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, Spare, Star, Sum, View,
     transverse,
 };
 use crate::simd::{Lanes, Real};
@@ -153,7 +153,8 @@ impl<T: Real> SiteKernel<T, 2> for TraceKernel<'_, T> {
 /// `Re tr U_p` on a forward side, as the overlap of the two ways to its far corner.
 #[inline(always)]
 fn plaquette_trace<V: Lanes>(star: &Star<'_, V::Real, 12>, side: usize) -> V {
-    let [a, b, c] = &star.legs::<V>(side);
+    let spare = &mut Spare::default();
+    let [a, b, c] = star.legs::<V>(side, spare);
     let along_first = Su3::from_reals(&star.link()).mul(&Su3::from_reals(c));
     let across_first = Su3::from_reals(a).mul(&Su3::from_reals(b));
     along_first.matrix().dot(&across_first.matrix())

@@ -3,16 +3,17 @@
 //! With `C = sum_p (beta_p / 3) staple_p`, the part of the action that holds the link `U` is
 //! `-Re tr(C U^dagger)`.
 
-use crate::lattice::{LaneTable, Star};
+use crate::lattice::{LaneTable, Spare, Star};
 use crate::simd::{Lanes, Real};
 use crate::su3::{Matrix, Su3};
 
 /// The staple around `side` of a link.
 #[inline(always)]
 pub fn staple<V: Lanes>(star: &Star<'_, V::Real, 12>, side: usize) -> Su3<V> {
-    let [a, b, c] = &star.legs::<V>(side);
-    let (a, b, c) = (Su3::from_reals(a), Su3::from_reals(b), Su3::from_reals(c));
-    if side.is_multiple_of(2) { a.mul(&b).mul_adjoint(&c) } else { a.adjoint().mul(&b).mul(&c) }
+    let spare = &mut Spare::default();
+    let [a, b, c] = star.legs::<V>(side, spare);
+    let (a, b, c) = (Su3::from_ref(a), Su3::from_ref(b), Su3::from_ref(c));
+    if side.is_multiple_of(2) { a.mul(b).mul_adjoint(c) } else { a.adjoint().mul(b).mul(c) }
 }
 
 /// A weight for each staple of each link, in column `6 * direction + side`.
