@@ -37,6 +37,16 @@ pub enum Error {
         /// How it showed.
         cause: String,
     },
+    /// A field is no longer a gauge field.
+    #[error(
+        "{links} links of field {field} are NaN or have left SU(3); the last checkpoint stands"
+    )]
+    Broken {
+        /// The number of the chain or copy.
+        field: usize,
+        /// How many links failed.
+        links: usize,
+    },
     /// A quantity came out as NaN or infinite.
     #[error("{0} is not a finite number")]
     NotFinite(String),

@@ -1,136 +1,214 @@
-//! Bridges carry a field from one rung to its neighbour and return the work,
+//! Bridges carry a field from one rung to its neighbour and return the work.
 //!
-//! ```text
-//! W = S_to(f(U)) - S_from(U) - ln |det df/dU|,
-//! ```
+//! | Bridge | Layers | Updates |
+//! |---|---|---|
+//! | `none` | | |
+//! | `flow` | a [`Map`] | |
+//! | `anneal` | | an [`Anneal`] |
+//! | `snf` | a [`Map`] | an [`Anneal`] |
 //!
-//! where `f` is the identity, a learned flow, or on the way back that flow's inverse.
 //! All methods that take a field are collective over the ranks that share it.
 
+mod map;
+mod protocol;
 mod region;
+mod shells;
+mod stages;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+pub use map::{Learned, Map};
+pub use protocol::{Protocol, SEGMENTS};
 pub use region::Region;
+pub use stages::Ledger;
 
 use crate::error::Result;
 pub use crate::flow::Direction;
-use crate::flow::{Flow, Model, Scratch};
-use crate::lattice::Links;
+use crate::flow::Patch;
+use crate::lattice::{Lattice, Links};
 use crate::simd::Real;
 use crate::theory::{Plaquettes, Rung, Theory};
+use crate::update::Update;
+use shells::Shells;
+use stages::Stages;
+
+/// The Monte Carlo steps of a non-equilibrium evolution.
+#[derive(Clone, Debug)]
+pub struct Anneal {
+    /// The steps between neighbouring rungs.
+    pub steps: usize,
+    /// How the couplings change.
+    pub protocol: Protocol,
+    /// The sweeps of a step on the whole lattice.
+    pub update: Update,
+    /// If given, a step is one sweep of a shell around the defect instead.
+    pub patch: Option<Patch>,
+}
+
+/// A way across one bridge, at one time of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// Bridge `b` joins rungs `b` and `b + 1`.
+    pub bridge: usize,
+    /// Which way.
+    pub direction: Direction,
+    /// The seed of the run.
+    pub seed: u64,
+    /// The step of the run. A traveller may take a route only once, as it names random numbers.
+    pub round: u64,
+}
 
 /// A field that is to cross a bridge.
 pub struct Crossing<'a, T> {
     /// The field.
     pub links: &'a Links<T>,
-    /// Bridge `b` joins rungs `b` and `b + 1`.
-    pub bridge: usize,
-    /// Which way.
-    pub direction: Direction,
+    /// Its number among all that may take this route.
+    pub traveller: usize,
+    /// Where it goes.
+    pub route: Route,
 }
 
 /// A crossing that has been computed, and may be accepted or dropped.
 pub struct Proposal<T> {
     /// Its work.
-    pub work: f64,
-    /// What the region becomes. A patch is held only by the rank that computed it.
-    arrival: Option<Links<T>>,
-}
-
-struct Flows<T> {
-    region: Region<T>,
-    model: Model,
-    /// By bridge. They are laid out on first use, since most ranks never work on a patch.
-    flows: Vec<Option<Flow<T>>>,
-    scratch: Option<Scratch<T>>,
+    pub ledger: Ledger,
+    /// What the region becomes, if it changes. A stack of patches is held only by the rank that
+    /// computed it, and this field is in `slot`.
+    arrival: Option<Rc<Links<T>>>,
+    slot: usize,
 }
 
 /// The bridges of a ladder, on the lattice of one rank subgroup.
-pub struct Bridges<T> {
-    rungs: Vec<Rung>,
-    plaquettes: Arc<Plaquettes<T>>,
-    learned: Option<Flows<T>>,
-}
+pub struct Bridges<T>(Stages<T>);
 
 impl<T: Real> Bridges<T> {
-    /// Bridges that each apply the nearest flow of `model` or, without one, only change the
-    /// couplings.
+    /// Bridges with the layers of `map` and the updates of `anneal`, if those are given.
     pub fn new(
-        theory: &Theory,
-        rungs: &[Rung],
+        (theory, rungs): (&Theory, &[Rung]),
         plaquettes: &Arc<Plaquettes<T>>,
-        model: Option<&Model>,
+        map: Option<Box<dyn Map<T>>>,
+        anneal: Option<&Anneal>,
     ) -> Self {
-        let learned = model.map(|model| Flows {
-            region: Region::new(theory, plaquettes, model.description.architecture.patch),
-            model: model.clone(),
-            flows: rungs.windows(2).map(|_| None).collect(),
-            scratch: None,
-        });
-        Self { rungs: rungs.to_vec(), plaquettes: Arc::clone(plaquettes), learned }
+        let needed = map.as_ref().and_then(|map| map.patch());
+        let patch = anneal.map_or(needed, |anneal| anneal.patch);
+        assert!(needed.is_none() || needed == patch, "layers and updates share one patch");
+        let lay_out = if anneal.is_some() { Lattice::stack } else { Lattice::local };
+        let region = Region::new(theory, plaquettes, patch, lay_out);
+        let protocol = anneal.map(|anneal| anneal.protocol.clone()).unwrap_or_default();
+        Self(Stages {
+            rungs: rungs.to_vec(),
+            map,
+            shells: anneal.and(patch).map(|patch| Shells::new(region.lattice(), theory, patch)),
+            anneal: anneal.cloned(),
+            protocols: vec![protocol; rungs.len() - 1],
+            region,
+        })
     }
 
-    /// Computes `crossings` and leaves their fields as they are. Patches are dealt out to the
-    /// ranks, which work on them side by side.
+    /// Gives each bridge a protocol of its own.
+    pub fn follow(&mut self, protocols: &[Protocol]) {
+        self.0.protocols.clone_from_slice(protocols);
+    }
+
+    fn moves_links(&self) -> bool {
+        self.0.map.is_some() || self.0.anneal.is_some()
+    }
+
+    /// Computes `crossings` and leaves their fields as they are. Patches on the same route share
+    /// a stack, and stacks are dealt out to the ranks, which work on them side by side.
     pub fn propose(&mut self, crossings: &[Crossing<'_, T>]) -> Result<Vec<Proposal<T>>> {
-        let ends = |crossing: &Crossing<'_, T>| {
-            let (lower, upper) = (self.rungs[crossing.bridge], self.rungs[crossing.bridge + 1]);
-            if crossing.direction == Direction::Forward { (lower, upper) } else { (upper, lower) }
-        };
-        let Some(Flows { region, model, flows, scratch }) = &mut self.learned else {
-            let unmoved = |crossing: &Crossing<'_, T>| {
-                let (from, to) = ends(crossing);
-                Proposal {
-                    work: self.plaquettes.action_change(crossing.links, from, to),
-                    arrival: None,
-                }
-            };
-            return Ok(crossings.iter().map(unmoved).collect());
-        };
-        let comm = self.plaquettes.lattice().comm();
-        let mut arrivals: Vec<_> = (crossings.iter().enumerate())
-            .map(|(index, crossing)| region.extract(crossing.links, index % comm.size()))
-            .collect();
-        let mut works = vec![0.0; crossings.len()];
-        for ((crossing, arrival), work) in crossings.iter().zip(&mut arrivals).zip(&mut works) {
-            let Some(links) = arrival else { continue };
-            let flow = flows[crossing.bridge].get_or_insert_with(|| {
-                let rungs = [self.rungs[crossing.bridge], self.rungs[crossing.bridge + 1]];
-                Flow::new(region.lattice(), &model.wiring, rungs, model.nearest(rungs))
-            });
-            let scratch = scratch.get_or_insert_with(|| flow.scratch());
-            let before = region.plaquettes().traces(links);
-            let log_jacobian = flow.apply(links, crossing.direction, scratch)?;
-            let (from, to) = ends(crossing);
-            *work =
-                region.plaquettes().traces(links).action(to) - before.action(from) - log_jacobian;
+        let Some(first) = crossings.first() else { return Ok(Vec::new()) };
+        if !self.moves_links() {
+            return Ok(crossings.iter().map(|crossing| self.unmoved(crossing)).collect());
         }
-        comm.merge(&mut works);
-        Ok(works
-            .into_iter()
-            .zip(arrivals)
-            .map(|(work, arrival)| Proposal { work, arrival })
-            .collect())
+        let (comm, depth) = (first.links.lattice().comm(), self.0.region.lattice().depth());
+        let mut order: Vec<usize> = (0..crossings.len()).collect();
+        order.sort_by_key(|&k| (crossings[k].route.bridge, crossings[k].route.direction as u8));
+        let alike = order.chunk_by(|&a, &b| crossings[a].route == crossings[b].route);
+        let stacks: Vec<&[usize]> = alike.flat_map(|alike| alike.chunks(depth)).collect();
+        let extract = |(index, stack): (usize, &&[usize])| {
+            let fields: Vec<_> = stack.iter().map(|&k| crossings[k].links).collect();
+            self.0.region.extract(&fields, index % comm.size())
+        };
+        let parts: Vec<_> = stacks.iter().enumerate().map(extract).collect();
+
+        let mut ledgers = vec![Ledger::default(); crossings.len()];
+        let mut arrivals = vec![(None, 0); crossings.len()];
+        for (stack, part) in stacks.iter().zip(parts) {
+            let Some(mut part) = part else { continue };
+            let travellers: Vec<u32> =
+                stack.iter().map(|&k| crossings[k].traveller as u32).collect();
+            let done = self.0.cross(
+                &mut part,
+                (crossings[stack[0]].route, &travellers),
+                0..self.0.steps(),
+            )?;
+            let part = Rc::new(part);
+            for (slot, (&k, ledger)) in stack.iter().zip(done).enumerate() {
+                (ledgers[k], arrivals[k]) = (ledger, (Some(Rc::clone(&part)), slot));
+            }
+        }
+        comm.merge(&mut ledgers);
+        let proposal = |(ledger, (arrival, slot))| Proposal { ledger, arrival, slot };
+        Ok(ledgers.into_iter().zip(arrivals).map(proposal).collect())
+    }
+
+    fn unmoved(&self, Crossing { links, route, .. }: &Crossing<'_, T>) -> Proposal<T> {
+        let (lower, upper) = (self.0.rungs[route.bridge], self.0.rungs[route.bridge + 1]);
+        let change = self.0.region.plaquettes().action_changes(links, lower, upper)[0];
+        let work = if route.direction == Direction::Forward { change } else { -change };
+        Proposal { ledger: Ledger { work, ..Ledger::default() }, arrival: None, slot: 0 }
     }
 
     /// Makes `links`, the field that `proposal` started from, into the field it arrived at.
-    pub fn accept(&self, proposal: Proposal<T>, links: &mut Links<T>) {
-        if let Some(learned) = &self.learned {
-            learned.region.insert(proposal.arrival, links);
+    pub fn accept(&self, proposal: &Proposal<T>, links: &mut Links<T>) {
+        if self.moves_links() {
+            self.0.region.insert((proposal.arrival.as_deref(), proposal.slot), links);
         }
     }
 
-    /// Takes `links` across one bridge and returns the work.
+    /// Takes `travellers` along one `leg` of a route. See [`Anneal::legs`].
+    pub fn advance(
+        &mut self,
+        travellers: &mut [(usize, &mut Links<T>)],
+        route: Route,
+        leg: usize,
+    ) -> Result<Vec<Ledger>> {
+        if self.0.region.patch().is_none() {
+            let step = |(number, links): &mut (usize, &mut Links<T>)| {
+                Ok(self.0.cross(links, (route, &[*number as u32]), leg..leg + 1)?[0])
+            };
+            return travellers.iter_mut().map(step).collect();
+        }
+        let crossings: Vec<_> = travellers
+            .iter()
+            .map(|(number, links)| Crossing { links, traveller: *number, route })
+            .collect();
+        let proposals = self.propose(&crossings)?;
+        for (proposal, (_, links)) in proposals.iter().zip(travellers) {
+            self.accept(proposal, links);
+        }
+        Ok(proposals.iter().map(|proposal| proposal.ledger).collect())
+    }
+
+    /// Takes one field all the way along a route.
     pub fn carry(
         &mut self,
         links: &mut Links<T>,
-        bridge: usize,
-        direction: Direction,
-    ) -> Result<f64> {
-        let proposal = self.propose(&[Crossing { links, bridge, direction }])?.remove(0);
-        let work = proposal.work;
-        self.accept(proposal, links);
-        Ok(work)
+        traveller: usize,
+        route: Route,
+    ) -> Result<Ledger> {
+        let proposal = self.propose(&[Crossing { links, traveller, route }])?.remove(0);
+        self.accept(&proposal, links);
+        Ok(proposal.ledger)
+    }
+}
+
+impl Anneal {
+    /// The parts of a bridge between which an evolution can pause or be resampled: its steps or,
+    /// on a patch, where they are short, all of it.
+    pub fn legs(&self) -> usize {
+        if self.patch.is_some() { 1 } else { self.steps }
     }
 }

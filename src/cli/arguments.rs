@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::io::gauge::GaugeFormat;
 use crate::lattice::{Size, check_size};
 use crate::observe::Stepping;
 
@@ -11,7 +12,11 @@ const EXAMPLES: &str = "\
 Examples:
   lqflow example quick > quick.toml && lqflow quick.toml
   mpirun -n 64 lqflow input/drrex.toml --set run.steps=29000
+  lqflow check input/drrex.toml --ranks 64
+  lqflow analyze runs/drrex --discard 200 --csv
+  lqflow analyze runs/seed1 runs/seed2 --merge --output runs/both
   lqflow measure field.nersc --flow-time 2 --json
+  lqflow convert field.nersc field.ildg --format ildg
 
 Exit codes: 0 finished, 1 failed, 2 bad input, 75 stopped early with a checkpoint.";
 
@@ -20,7 +25,7 @@ Exit codes: 0 finished, 1 failed, 2 bad input, 75 stopped early with a checkpoin
 /// Given an input file, it trains what is not trained, thermalises, samples, measures and reports.
 /// Run again, it resumes.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(name = "lqflow", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
@@ -41,25 +46,57 @@ pub(super) struct InputArguments {
 pub(super) enum Command {
     /// Only trains, and writes model.h5 in the output folder
     Train(InputArguments),
-    /// Rewrites summary.json from the last checkpoint, also while the run goes on
-    Analyze {
-        /// The output folder of a run
-        folder: PathBuf,
+    /// Validates an input, and prints its layout, memory and expected time
+    Check {
+        #[command(flatten)]
+        arguments: InputArguments,
+        /// The ranks of the job; by default, those of this one
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 16))]
+        ranks: Option<u32>,
+        /// The threads of each rank; by default, its share of the cores here, or 1
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
+        threads: Option<u32>,
     },
-    /// Prints the observables of NERSC gauge files
-    Measure {
-        /// The gauge files
+    /// Rewrites summary.json and report.html, also while a run goes on; compares or merges runs
+    Analyze {
+        /// The output folders of runs
         #[arg(required = true)]
-        files: Vec<PathBuf>,
-        /// How far to take the Wilson flow
-        #[arg(long, value_name = "T", default_value_t = 0.0, value_parser = |text: &str| number(text, Stepping::TIMES))]
-        flow_time: f64,
-        /// A fixed step for the flow; without it the step adapts
-        #[arg(long, value_name = "EPS", value_parser = |text: &str| number(text, Stepping::STEPS))]
-        flow_step: Option<f64>,
-        /// Prints JSON
+        folders: Vec<PathBuf>,
+        /// Leaves out this many steps after thermalisation
+        #[arg(long, value_name = "STEPS", default_value_t = 0)]
+        discard: u64,
+        /// Also writes the histories as CSV into each folder
         #[arg(long)]
-        json: bool,
+        csv: bool,
+        /// Treats the runs as streams of one, instead of comparing their costs
+        #[arg(long, requires = "output")]
+        merge: bool,
+        /// A folder for the merged results, or for the report of a comparison
+        #[arg(long, value_name = "DIR")]
+        output: Option<PathBuf>,
+    },
+    /// Prints the observables of gauge files in any format
+    Measure(MeasureArguments),
+    /// Converts a gauge file
+    Convert {
+        /// The file to read, in any format
+        from: PathBuf,
+        /// The file to write
+        to: PathBuf,
+        /// Its format
+        #[arg(long, ignore_case = true)]
+        format: GaugeFormat,
+        /// The extents of a file that states none
+        #[arg(long, value_name = "X,Y,Z,T", value_parser = size)]
+        size: Option<Size>,
+        /// Replaces the file if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Prints completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
     /// Lists the built-in inputs, or prints one
     Example {
@@ -75,6 +112,34 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
+}
+
+#[derive(Args)]
+pub(super) struct MeasureArguments {
+    /// The gauge files
+    #[arg(required = true)]
+    pub(super) files: Vec<PathBuf>,
+    /// How far to take the Wilson flow
+    #[arg(long, value_name = "T", default_value_t = 0.0, value_parser = |text: &str| number(text, Stepping::TIMES))]
+    pub(super) flow_time: f64,
+    /// A fixed step for the flow; without it the step adapts
+    #[arg(long, value_name = "EPS", value_parser = |text: &str| number(text, Stepping::STEPS))]
+    pub(super) flow_step: Option<f64>,
+    /// Also gives energy and charge by time slice, as open boundaries always do
+    #[arg(long)]
+    pub(super) slices: bool,
+    /// Also gives the Wilson loops with sides up to this
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(super) wilson_loops: usize,
+    /// The extents of files that state none
+    #[arg(long, value_name = "X,Y,Z,T", value_parser = size)]
+    pub(super) size: Option<Size>,
+    /// Treats the files as one chain, and writes its summary.json and report.html here
+    #[arg(long, value_name = "DIR")]
+    pub(super) output: Option<PathBuf>,
+    /// Prints JSON
+    #[arg(long)]
+    pub(super) json: bool,
 }
 
 fn number(text: &str, range: std::ops::RangeInclusive<f64>) -> Result<f64, String> {

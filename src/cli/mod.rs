@@ -3,20 +3,23 @@
 //! Results go to standard output and logs to standard error, both from rank 0 alone.
 
 mod arguments;
+mod measure;
+mod progress;
 
-use std::fmt::Write as _;
 use std::io::Write as _;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use clap::Parser;
-use log::{Level, LevelFilter};
+use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 
 use crate::comm::Job;
 use crate::error::{Error, Result};
-use crate::observe::Stepping;
-use crate::run::{self, EXAMPLES, Input, Machine, Measured, Outcome, Timing};
+use crate::io::to_json;
+use crate::run::{
+    self, Additions, Analysis, Conversion, EXAMPLES, Input, Machine, Outcome, Timing,
+};
 use arguments::{Arguments, Command, InputArguments};
 
 const FAILED: u8 = 1;
@@ -26,14 +29,29 @@ const STOPPED: u8 = 75;
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
+    main_with(&Additions::default())
+}
+
+/// The same for a program that adds observables or a map of its own to its runs.
+pub fn main_with(additions: &Additions) -> ExitCode {
     let arguments = Arguments::try_parse();
     if let Some(help) = arguments.as_ref().err().filter(|error| !error.use_stderr()) {
         help.exit();
     }
+    // Before MPI starts, which can take long enough for a signal to come.
+    let stop = Arc::<AtomicBool>::default();
+    if let Ok(Arguments { command: None | Some(Command::Train(_)), .. }) = arguments {
+        for signal in [SIGUSR1, SIGTERM, SIGINT] {
+            signal_hook::flag::register(signal, Arc::clone(&stop))
+                .expect("these signals can be caught");
+        }
+    }
     let job = Job::start();
     let is_root = job.world().is_root();
     let result = match arguments {
-        Ok(arguments) => set_up(&job).and_then(|machine| execute(arguments, &machine)),
+        Ok(arguments) => {
+            set_up(&job, stop).and_then(|machine| execute(arguments, &machine, additions))
+        }
         Err(error) => {
             Err(Error::Input(error.to_string().trim_start_matches("error: ").trim_end().to_owned()))
         }
@@ -72,23 +90,7 @@ fn setting(name: &str) -> Result<Option<usize>> {
     })
 }
 
-fn set_up(job: &Job) -> Result<Machine> {
-    let mut logger = env_logger::Builder::new();
-    if job.world().is_root() {
-        logger.filter_level(LevelFilter::Info).parse_default_env();
-    } else {
-        logger.filter_level(LevelFilter::Off);
-    }
-    logger.format(|out, record| {
-        writeln!(
-            out,
-            "{}{}",
-            if record.level() <= Level::Warn { "warning: " } else { "" },
-            record.args()
-        )
-    });
-    logger.init();
-
+fn set_up(job: &Job, stop: Arc<AtomicBool>) -> Result<Machine> {
     let fair = job.fair_threads();
     let threads = setting("RAYON_NUM_THREADS")?.filter(|&threads| threads > 0).unwrap_or(fair);
     let pool =
@@ -96,27 +98,61 @@ fn set_up(job: &Job) -> Result<Machine> {
     pool.map_err(|cause| {
         Error::Input(format!("RAYON_NUM_THREADS: cannot start {threads} threads ({cause})"))
     })?;
-    Ok(Machine::new(Arc::clone(job.world()), setting("LQFLOW_VECTOR_BITS")?.unwrap_or(usize::MAX)))
+    let mut machine = Machine {
+        stop,
+        ..Machine::new(
+            Arc::clone(job.world()),
+            setting("LQFLOW_VECTOR_BITS")?.unwrap_or(usize::MAX),
+        )
+    };
+    if job.world().is_root() {
+        machine.progress = progress::start();
+    }
+    Ok(machine)
 }
 
 /// Returns what rank 0 is to print, and the exit code.
-fn execute(arguments: Arguments, machine: &Machine) -> Result<(String, u8)> {
+fn execute(arguments: Arguments, machine: &Machine, additions: &Additions) -> Result<(String, u8)> {
+    let read =
+        |arguments: &InputArguments| machine.agree(Input::read(&arguments.input, &arguments.set));
+    let on_root = |work: &dyn Fn() -> Result<String>| {
+        machine.agree(if machine.world.is_root() { work() } else { Ok(String::new()) })
+    };
     let output = match arguments.command {
         None => {
-            return resumable(run::run, &arguments.run.expect("clap requires an input"), machine);
+            return run::run(
+                &read(&arguments.run.expect("clap requires an input"))?,
+                machine,
+                additions,
+            )
+            .map(ending);
         }
-        Some(Command::Train(arguments)) => return resumable(run::train, &arguments, machine),
-        Some(Command::Analyze { folder }) => {
-            let summary = machine.world.is_root().then(|| run::analyze(&folder)).transpose();
-            machine.agree(summary)?.map(|summary| format!("{summary}\n")).unwrap_or_default()
+        Some(Command::Train(arguments)) => {
+            return run::train(&read(&arguments)?, machine).map(ending);
         }
-        Some(Command::Measure { files, flow_time, flow_step, json }) => {
-            let stepping = flow_step.map_or(Stepping::Adaptive, Stepping::Fixed);
-            let measured = files
-                .iter()
-                .filter_map(|file| run::measure(file, flow_time, stepping, machine).transpose());
-            let measured: Vec<Measured> = measured.collect::<Result<_>>()?;
-            if json { as_json(&measured) } else { measured.iter().map(flow_table).collect() }
+        Some(Command::Check { arguments, ranks, threads }) => {
+            let (input, level) = (read(&arguments)?, machine.level);
+            let ranks = ranks.map_or(machine.world.size(), |ranks| ranks as usize);
+            let threads =
+                threads.map_or((machine.cores / ranks).max(1), |threads| threads as usize);
+            on_root(&|| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+                let pool = pool.map_err(|cause| Error::Input(format!("--threads: {cause}")))?;
+                Ok(pool.install(|| run::check(&input, ranks, level))?.to_string())
+            })?
+        }
+        Some(Command::Analyze { folders, discard, csv, merge, output }) => {
+            let analysis = Analysis { discard, csv, merge, output };
+            on_root(&|| analysis.run(&folders))?
+        }
+        Some(Command::Measure(arguments)) => measure::execute(&arguments, machine)?,
+        Some(Command::Convert { from, to, format, size, force }) => {
+            Conversion { from, size, to, format, force }.run(machine).map(|()| String::new())?
+        }
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lqflow", &mut script);
+            String::from_utf8_lossy(&script).into_owned()
         }
         Some(Command::Example { name }) => example(name.as_deref())?,
         Some(Command::Bench { size, json }) => {
@@ -129,7 +165,7 @@ fn execute(arguments: Arguments, machine: &Machine) -> Result<(String, u8)> {
                 machine.level.name()
             );
             if json {
-                as_json(&timings)
+                to_json(&timings)
             } else {
                 timings.iter().fold(heading, |text, timing| format!("{text}{timing}\n"))
             }
@@ -138,47 +174,18 @@ fn execute(arguments: Arguments, machine: &Machine) -> Result<(String, u8)> {
     Ok((output, 0))
 }
 
-/// Runs a command that a signal makes save its state and stop.
-fn resumable(
-    command: fn(&Input, &Machine) -> Result<Outcome>,
-    arguments: &InputArguments,
-    machine: &Machine,
-) -> Result<(String, u8)> {
-    for signal in [SIGUSR1, SIGTERM, SIGINT] {
-        signal_hook::flag::register(signal, Arc::clone(&machine.stop))
-            .expect("these signals can be caught");
-    }
-    let input = machine.agree(Input::read(&arguments.input, &arguments.set))?;
-    let Outcome { finished, summary } = command(&input, machine)?;
-    Ok((
-        summary.map(|summary| format!("{summary}\n")).unwrap_or_default(),
+fn ending(Outcome { finished, summary }: Outcome) -> (String, u8) {
+    (
+        summary.map(|summary| summary.to_string()).unwrap_or_default(),
         if finished { 0 } else { STOPPED },
-    ))
-}
-
-fn as_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("plain data") + "\n"
-}
-
-fn flow_table(measured: &Measured) -> String {
-    let Measured { file, format, size: [x, y, z, t], link_trace, flow, .. } = measured;
-    let mut text = format!("{file}: {format}, {x}x{y}x{z}x{t}, link trace {link_trace:.10}\n");
-    let _ = writeln!(text, "{:>8} {:>14} {:>14} {:>14}", "t", "plaquette", "energy", "q");
-    for point in flow {
-        let _ = writeln!(
-            text,
-            "{:8.4} {:14.10} {:14.10} {:14.10}",
-            point.t, point.plaquette, point.topology.energy, point.topology.q
-        );
-    }
-    text
+    )
 }
 
 fn example(name: Option<&str>) -> Result<String> {
     let Some(name) = name else {
         let title =
             |text: &'static str| text.lines().next().unwrap_or_default().trim_start_matches("# ");
-        return Ok(EXAMPLES.map(|(name, text)| format!("{name:8}{}\n", title(text))).concat());
+        return Ok(EXAMPLES.map(|(name, text)| format!("{name:12}{}\n", title(text))).concat());
     };
     let found = EXAMPLES.into_iter().find(|(known, _)| *known == name.trim_end_matches(".toml"));
     let unknown = || {

@@ -1,21 +1,9 @@
 //! The life of the MPI job: start-up, threads per rank, and ending all ranks on a failure.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
-
-use mpi::Threading;
-use mpi::environment::Universe;
-use mpi::request::StaticScope;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, Destination, Source};
+use std::sync::Arc;
 
 use super::Comm;
-
-/// The tag of the message "I have failed and will say so". All other messages have tag 0.
-const FAILURE_TAG: i32 = 1;
-
-/// How long a failing rank listens for lower ranks that fail with it.
-const FAILURE_WINDOW: Duration = Duration::from_millis(700);
+use super::ranks::{self, Universe};
 
 /// A running MPI job. Dropping it finalises MPI, which every rank must do together.
 pub struct Job {
@@ -29,11 +17,9 @@ impl Job {
     /// # Panics
     /// If MPI is already initialised.
     pub fn start() -> Self {
-        // Serialized rather than Funneled: a panicking worker thread calls `abort`.
-        let (universe, _) = mpi::initialize_with_threading(Threading::Serialized)
-            .expect("MPI is initialised only once");
+        let (universe, world) = ranks::start();
         std::panic::set_hook(Box::new(|panic| Self::abort(&format!("lqflow {panic}"), 1)));
-        Self { world: Arc::new(Comm::wrap(universe.world())), _universe: universe }
+        Self { world: Arc::new(world), _universe: universe }
     }
 
     /// All ranks.
@@ -61,27 +47,8 @@ impl Job {
     /// Ends every rank with exit status `code`, whatever the others are doing. Of the ranks that
     /// fail together, only the lowest prints its `message`.
     pub fn abort(message: &str, code: u8) -> ! {
-        static FIRST_THREAD: Mutex<()> = Mutex::new(());
-        let _held_until_exit = FIRST_THREAD.lock();
-        if mpi::environment::is_finalized() || SimpleCommunicator::world().size() == 1 {
-            eprintln!("error: {message}");
-            std::process::exit(code.into());
-        }
-        let world = SimpleCommunicator::world();
-        let mut notices: Vec<_> = (world.rank() + 1..world.size())
-            .map(|rank| {
-                world.process_at_rank(rank).immediate_send_with_tag(StaticScope, &0u8, FAILURE_TAG)
-            })
-            .collect();
-        let start = Instant::now();
-        let mut speaker = true;
-        // A silent rank outwaits the speaker, whose abort ends it.
-        while start.elapsed() < FAILURE_WINDOW * if speaker { 1 } else { 20 } {
-            notices = notices.into_iter().filter_map(|notice| notice.test().err()).collect();
-            speaker &= world.any_process().immediate_probe_with_tag(FAILURE_TAG).is_none();
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        eprintln!("error on rank {}: {message}", world.rank());
-        world.abort(code.into())
+        ranks::abort(message, code);
+        eprintln!("error: {message}");
+        std::process::exit(code.into())
     }
 }

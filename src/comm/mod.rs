@@ -5,37 +5,31 @@
 //! a [`Job`].
 
 mod job;
-
-use std::thread::{self, ThreadId};
+#[cfg_attr(not(feature = "mpi"), path = "alone.rs")]
+mod ranks;
 
 use bytemuck::Pod;
-use mpi::collective::SystemOperation;
-use mpi::raw::AsRaw;
-use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Equivalence, Root, Source};
+use hdf5::plist::FileAccessBuilder;
+use hdf5::plist::dataset_transfer::DatasetTransferBuilder;
 
 pub use job::Job;
-
-/// MPI counts are 32-bit, so longer buffers travel in pieces of this many elements.
-const PIECE: usize = 1 << 27;
+use ranks::Ranks;
 
 /// A group of ranks.
 pub struct Comm {
     /// Absent when the group is this rank alone.
-    shared: Option<Handle>,
+    shared: Option<Ranks>,
     rank: usize,
     size: usize,
 }
 
-struct Handle {
-    communicator: SimpleCommunicator,
-    owner: ThreadId,
+#[derive(Clone, Copy)]
+enum Reduction {
+    Sum,
+    Least,
+    Greatest,
+    Or,
 }
-
-// SAFETY: `Comm::mpi` hands the communicator only to the thread that created it.
-unsafe impl Sync for Handle {}
-// SAFETY: as above. Freeing it on another thread is a serialised call, which `Job` asks MPI for.
-unsafe impl Send for Handle {}
 
 /// What a rank sends to one peer and receives from it in [`Comm::exchange`].
 pub struct Parcel<'a> {
@@ -51,18 +45,6 @@ impl Comm {
     /// This rank alone.
     pub fn solo() -> Self {
         Self { shared: None, rank: 0, size: 1 }
-    }
-
-    fn wrap(communicator: SimpleCommunicator) -> Self {
-        let (rank, size) = (communicator.rank() as usize, communicator.size() as usize);
-        let owner = thread::current().id();
-        Self { shared: (size > 1).then_some(Handle { communicator, owner }), rank, size }
-    }
-
-    fn mpi(&self) -> Option<&SimpleCommunicator> {
-        let handle = self.shared.as_ref()?;
-        assert_eq!(handle.owner, thread::current().id(), "MPI was called from a worker thread");
-        Some(&handle.communicator)
     }
 
     /// The number of this rank in the group.
@@ -82,50 +64,38 @@ impl Comm {
 
     /// The ranks that pass the same `colour`, in their present order.
     pub fn split(&self, colour: usize) -> Self {
-        self.mpi()
-            .and_then(|mpi| mpi.split_by_color(Color::with_value(colour as i32)))
-            .map_or_else(Self::solo, Self::wrap)
+        self.shared.as_ref().map_or_else(Self::solo, |ranks| ranks.split(colour))
     }
 
     /// The ranks that share this rank's node.
     pub fn node(&self) -> Self {
-        self.mpi().map_or_else(Self::solo, |mpi| Self::wrap(mpi.split_shared(0)))
+        self.shared.as_ref().map_or_else(Self::solo, Ranks::node)
     }
 
     /// Waits for all ranks.
     pub fn barrier(&self) {
-        if let Some(mpi) = self.mpi() {
-            mpi.barrier();
-        }
-    }
-
-    fn all_reduce<T: Equivalence + Copy>(&self, values: &mut [T], operation: SystemOperation) {
-        let Some(mpi) = self.mpi() else { return };
-        for piece in values.chunks_mut(PIECE) {
-            let own = piece.to_vec();
-            mpi.all_reduce_into(&own[..], piece, operation);
-        }
+        self.shared.iter().for_each(Ranks::barrier);
     }
 
     /// Replaces `values` by their sums over the ranks. Integers make the order immaterial.
     pub fn sum(&self, values: &mut [i64]) {
-        self.all_reduce(values, SystemOperation::sum());
+        self.shared.iter().for_each(|ranks| ranks.reduce(values, Reduction::Sum));
     }
 
-    fn extreme(&self, value: usize, operation: SystemOperation) -> usize {
+    fn extreme(&self, value: usize, reduction: Reduction) -> usize {
         let mut values = [i64::try_from(value).expect("a count")];
-        self.all_reduce(&mut values, operation);
+        self.shared.iter().for_each(|ranks| ranks.reduce(&mut values, reduction));
         values[0] as usize
     }
 
     /// The least `value` of any rank.
     pub fn min(&self, value: usize) -> usize {
-        self.extreme(value, SystemOperation::min())
+        self.extreme(value, Reduction::Least)
     }
 
     /// The greatest `value` of any rank.
     pub fn max(&self, value: usize) -> usize {
-        self.extreme(value, SystemOperation::max())
+        self.extreme(value, Reduction::Greatest)
     }
 
     /// Whether `flag` holds on any rank.
@@ -136,45 +106,43 @@ impl Comm {
     /// Gives every rank all entries of `values`, bit for bit, when each entry is set by one rank
     /// and left zero by the others.
     pub fn merge<T: Pod>(&self, values: &mut [T]) {
-        self.all_reduce::<u8>(bytemuck::cast_slice_mut(values), SystemOperation::bitwise_or());
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
+        self.shared.iter().for_each(|ranks| ranks.reduce(bytes, Reduction::Or));
     }
 
-    /// Overwrites `values` with those of rank `root`, whatever their number.
-    pub fn broadcast<T: Pod>(&self, root: usize, values: &mut Vec<T>) {
-        let Some(mpi) = self.mpi() else { return };
-        let root = mpi.process_at_rank(root as i32);
-        let mut length = values.len() as u64;
-        root.broadcast_into(&mut length);
-        values.resize(length as usize, T::zeroed());
-        for piece in bytemuck::cast_slice_mut::<T, u8>(values).chunks_mut(PIECE) {
-            root.broadcast_into(piece);
-        }
+    /// The `values` of all ranks, one rank after another, however many each has.
+    pub fn concatenate<T: Pod>(&self, values: &[T]) -> Vec<T> {
+        let mut counts = vec![0; self.size];
+        counts[self.rank] = values.len();
+        self.merge(&mut counts);
+        let mut all = vec![T::zeroed(); counts.iter().sum()];
+        all[counts[..self.rank].iter().sum()..][..values.len()].copy_from_slice(values);
+        self.merge(&mut all);
+        all
+    }
+
+    /// The `text` of the lowest rank that has one.
+    pub fn first(&self, text: Option<&str>) -> Option<String> {
+        let speaker = self.min(text.map_or(self.size, |_| self.rank));
+        let own = text.filter(|_| speaker == self.rank).unwrap_or_default();
+        (speaker < self.size)
+            .then(|| String::from_utf8_lossy(&self.concatenate(own.as_bytes())).into_owned())
     }
 
     /// Sends and receives `parcels`, at most one per peer, and runs `meanwhile` while they travel.
     pub fn exchange<R>(&self, parcels: Vec<Parcel<'_>>, meanwhile: impl FnOnce() -> R) -> R {
-        let Some(mpi) = self.mpi() else { return meanwhile() };
-        mpi::request::scope(|scope| {
-            let mut requests = Vec::new();
-            for Parcel { peer, outgoing, incoming } in parcels {
-                let peer = mpi.process_at_rank(peer as i32);
-                for piece in incoming.chunks_mut(PIECE) {
-                    requests.push(peer.immediate_receive_into(scope, piece));
-                }
-                for piece in outgoing.chunks(PIECE) {
-                    requests.push(peer.immediate_send(scope, piece));
-                }
-            }
-            let result = meanwhile();
-            requests.into_iter().for_each(|request| request.wait_without_status());
-            result
-        })
+        match &self.shared {
+            Some(ranks) => ranks.exchange(parcels, meanwhile),
+            None => meanwhile(),
+        }
     }
 
-    /// Makes HDF5 files opened with `access` shared by the ranks of this group.
-    pub fn share_file(&self, access: &mut hdf5::plist::FileAccessBuilder) {
-        if let Some(mpi) = self.mpi() {
-            access.mpio(mpi.as_raw(), None);
-        }
+    /// Makes an HDF5 file shared by the ranks of this group, and its transfers collective.
+    pub fn share_file(
+        &self,
+        access: &mut FileAccessBuilder,
+        transfer: &mut DatasetTransferBuilder,
+    ) {
+        self.shared.iter().for_each(|ranks| ranks.share_file(access, transfer));
     }
 }

@@ -11,9 +11,11 @@ use crate::theory::{Kind, Theory};
 /// The most smearing passes that a layer can have.
 pub const MAX_SMEARING: usize = 7;
 
-/// Limits far above real use, which keep a mistake from taking all memory.
+/// A limit far above real use, which keeps a mistake from taking all memory.
 const MAX_PASSES: usize = 64;
-const MAX_PATCH: usize = 16;
+
+/// The largest extent of a patch.
+pub const MAX_PATCH: usize = 16;
 
 /// The form of the generator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +40,17 @@ pub struct Patch {
 }
 
 impl Patch {
+    /// Says why it is impossible, if it is.
+    pub fn check(&self) -> Result<(), String> {
+        let holds_defect = (1..self.extent.saturating_sub(1)).contains(&self.defect_size);
+        if holds_defect && self.extent.is_multiple_of(2) && self.extent <= MAX_PATCH {
+            return Ok(());
+        }
+        Err(format!(
+            "patch: it must be even, at least the size of the defect plus 2, and at most {MAX_PATCH}"
+        ))
+    }
+
     /// Its extents.
     pub fn size(&self) -> Size {
         [self.extent; 4]
@@ -69,7 +82,7 @@ impl Patch {
     }
 
     /// Whether all six plaquettes of a link lie in the patch. Only such links may move.
-    fn surrounds(&self, x: Coord, mu: usize) -> bool {
+    pub fn surrounds(&self, x: Coord, mu: usize) -> bool {
         (0..4).all(|d| self.holds(x, d) && (d == mu || x[d] > 0))
     }
 
@@ -135,23 +148,15 @@ impl Architecture {
     /// Says which field is impossible and why, if one is.
     pub fn check(&self) -> Result<(), String> {
         let deepest = if self.layer == LayerKind::Stout { 0 } else { MAX_SMEARING };
-        let fits = |patch: &Patch| {
-            patch.extent.is_multiple_of(2)
-                && patch.extent <= MAX_PATCH
-                && (1..patch.extent.saturating_sub(1)).contains(&patch.defect_size)
-        };
+
         if !(1..=MAX_PASSES).contains(&self.passes) {
             Err(format!("passes: it must be from 1 to {MAX_PASSES}"))
         } else if self.smearing > deepest {
             Err(format!("smearing: it must be from 0 to {deepest}"))
         } else if ![2, 4].contains(&self.mask) {
             Err("mask: it must be 2 or 4".into())
-        } else if !self.patch.iter().all(fits) {
-            Err(format!(
-                "patch: it must be even, at least the size of the defect plus 2, and at most {MAX_PATCH}"
-            ))
         } else {
-            Ok(())
+            self.patch.map_or(Ok(()), |patch| patch.check())
         }
     }
 

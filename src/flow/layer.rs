@@ -80,17 +80,17 @@ impl<T: Real> Layer<T> {
     }
 
     /// Moves the active links, leaving their ghosts stale. Returns `ln det J` of the forward map,
-    /// and the number of links whose inverse did not converge. Collective.
+    /// and the number of links whose inverse did not converge, for each field. Collective.
     pub(super) fn apply(
         &self,
         links: &mut Links<T>,
         direction: Direction,
         scratch: &mut Scratch<T>,
-    ) -> [f64; 2] {
+    ) -> Vec<[f64; 2]> {
         self.smear(links, scratch, &mut []);
         let smeared: Vec<_> = scratch.0.iter().map(Field::view).collect();
         let lattice = links.lattice().clone();
-        lattice.total(
+        lattice.totals(
             &self.blocks,
             &Move { layer: self, smeared: &smeared, links: links.writer(), direction },
         )

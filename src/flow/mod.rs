@@ -28,7 +28,7 @@ mod wiring;
 
 use std::sync::Arc;
 
-pub use architecture::{Architecture, LayerKind, MAX_SMEARING, Patch};
+pub use architecture::{Architecture, LayerKind, MAX_PATCH, MAX_SMEARING, Patch};
 pub use gradient::Tape;
 pub use model::{Description, Model};
 pub use wiring::Wiring;
@@ -74,15 +74,16 @@ impl<T: Real> Flow<T> {
             lattice: Arc::clone(lattice),
             wiring: Arc::clone(wiring),
             cells: SiteTable::new(lattice, |x| wiring.architecture().cell(x)),
-            units: wiring.units(rungs),
+            units: Vec::new(),
             layers: Vec::new(),
         };
-        flow.set_parameters(parameters);
+        flow.set_parameters(rungs, parameters);
         flow
     }
 
-    /// Replaces the parameters.
-    pub fn set_parameters(&mut self, parameters: &[f64]) {
+    /// Makes it the flow between other `rungs`, with other `parameters`.
+    pub fn set_parameters(&mut self, rungs: [Rung; 2], parameters: &[f64]) {
+        self.units = self.wiring.units(rungs);
         assert_eq!(parameters.len(), self.units.len());
         let weights: Vec<f64> =
             parameters.iter().zip(&self.units).map(|(p, unit)| p * unit).collect();
@@ -109,21 +110,33 @@ impl<T: Real> Flow<T> {
         direction: Direction,
         scratch: &mut Scratch<T>,
     ) -> Result<f64> {
-        let mut log_jacobian = 0.0;
+        Ok(self.apply_to_stack(links, direction, scratch)?[0])
+    }
+
+    /// The same for each field of a stack.
+    pub fn apply_to_stack(
+        &self,
+        links: &mut Links<T>,
+        direction: Direction,
+        scratch: &mut Scratch<T>,
+    ) -> Result<Vec<f64>> {
+        let mut log_jacobians = vec![0.0; self.lattice.depth()];
         for position in 0..self.layers.len() {
-            let layer = match direction {
-                Direction::Forward => position,
-                Direction::Backward => self.layers.len() - 1 - position,
+            let (layer, sign) = match direction {
+                Direction::Forward => (position, 1.0),
+                Direction::Backward => (self.layers.len() - 1 - position, -1.0),
             };
-            let [log_det, unconverged] = self.layers[layer].apply(links, direction, scratch);
-            if unconverged > 0.0 {
-                return Err(Error::Inverse { layer, links: unconverged as usize });
+            let results = self.layers[layer].apply(links, direction, scratch);
+            for (sum, [log_det, unconverged]) in log_jacobians.iter_mut().zip(results) {
+                if unconverged > 0.0 {
+                    return Err(Error::Inverse { layer, links: unconverged as usize });
+                }
+                *sum += sign * log_det;
             }
-            log_jacobian += if direction == Direction::Forward { log_det } else { -log_det };
         }
         links.renew_ghosts(0..4);
-        if log_jacobian.is_finite() {
-            Ok(log_jacobian)
+        if log_jacobians.iter().all(|sum| sum.is_finite()) {
+            Ok(log_jacobians)
         } else {
             Err(Error::NotFinite("the Jacobian of the flow".into()))
         }

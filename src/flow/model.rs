@@ -18,7 +18,8 @@ const FORMAT: Format = Format { name: "lqflow model", version: 1 };
 pub struct Description {
     /// The shape of each of its flows.
     pub architecture: Architecture,
-    /// The ladder. There is one flow between each two neighbours.
+    /// The ladder, which for an evolution is a finer one. There is one flow between each two
+    /// neighbours.
     pub rungs: Vec<Rung>,
     /// The settings of its training.
     pub training: serde_json::Value,
@@ -53,6 +54,31 @@ impl Model {
         flows.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a model has a flow").1
     }
 
+    /// The flows, with their weights, that a step of an evolution between `ends` is made of. Each
+    /// flow stands for the middle of its rungs, and a step interpolates between those around it.
+    pub fn blend(&self, ends: [Rung; 2]) -> Vec<(usize, f64)> {
+        let middle = |pair: &[Rung]| (pair[0].defect_beta + pair[1].defect_beta) / 2.0;
+        let offsets =
+            self.description.rungs.windows(2).map(|pair| middle(pair) - middle(&ends)).enumerate();
+        let nearest = |above: bool| {
+            let side = offsets.clone().filter(|&(_, offset)| (offset > 0.0) == above);
+            side.min_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
+        };
+        match (nearest(false), nearest(true)) {
+            (Some((lower, below)), Some((upper, above))) => {
+                vec![(lower, above / (above - below)), (upper, below / (below - above))]
+            }
+            (lower, upper) => vec![(lower.or(upper).expect("a model has a flow").0, 1.0)],
+        }
+    }
+
+    /// The parameters of a [`Self::blend`].
+    pub fn blended(&self, blend: &[(usize, f64)]) -> Vec<f64> {
+        let parameter =
+            |k: usize| blend.iter().map(|&(flow, weight)| weight * self.parameters[flow][k]).sum();
+        (0..self.wiring.parameter_count()).map(parameter).collect()
+    }
+
     /// Writes it to `path` atomically, with the `curves` of its training. The parameters are
     /// rounded to single precision, in which they were trained.
     pub fn save(&self, path: &Path, curves: &History) -> Result<()> {
@@ -67,6 +93,11 @@ impl Model {
         curves.tables().try_for_each(|(name, table)| writer.table(name, table))?;
         writer.close()?;
         io::commit(path)
+    }
+
+    /// The curves of the training of the model at `path`.
+    pub fn curves(path: &Path) -> Result<History> {
+        Reader::open(path, FORMAT)?.tables("training")
     }
 
     /// Reads the model at `path`.

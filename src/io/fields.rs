@@ -7,11 +7,11 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use hdf5::plist::dataset_create::{AllocTime, FillTime};
-use hdf5::plist::dataset_transfer::{DatasetTransfer, MpioTransferMode};
+use hdf5::plist::dataset_transfer::DatasetTransfer;
 use hdf5::{H5Type, Hyperslab, SliceOrIndex};
 use ndarray::{ArrayViewD, IxDyn};
 
-use super::Writer;
+use super::{Reader, Writer, reserve};
 use crate::comm::Comm;
 use crate::error::{InFile, Result};
 use crate::lattice::{Lattice, Links, Size};
@@ -20,22 +20,51 @@ use crate::simd::Real;
 const NAME: &str = "links";
 const SITE_SHAPE: [usize; 4] = [4, 2, 3, 2];
 
-/// Makes room in a draft for `count` fields, which a [`FieldFile`] then writes.
-pub fn reserve_fields<T: Real + H5Type>(
-    writer: &Writer,
-    count: usize,
-    [x, y, z, t]: Size,
-) -> Result<()> {
+/// Ends a draft with room for `count` fields, and returns the position of the first in the file.
+pub fn reserve_fields<T: H5Type>(writer: Writer, count: usize, [x, y, z, t]: Size) -> Result<u64> {
     let builder = writer
         .file
         .new_dataset::<T>()
         .alloc_time(Some(AllocTime::Early))
-        .fill_time(FillTime::Never);
-    builder
+        .fill_time(FillTime::Never)
+        .obj_track_times(false);
+    let dataset = builder
         .shape([&[count, t, z, y, x], &SITE_SHAPE[..]].concat())
         .create(NAME)
-        .map(drop)
-        .in_file(&writer.path)
+        .in_file(&writer.path)?;
+    let (start, length) =
+        (dataset.offset().expect("it is allocated early"), dataset.storage_size());
+    drop(dataset);
+    let path = writer.path.clone();
+    writer.close()?;
+    reserve(&path, start + length)?;
+    Ok(start)
+}
+
+/// Where the fields of a file lie.
+pub(super) struct Stored {
+    pub(super) start: u64,
+    pub(super) count: usize,
+    pub(super) size: Size,
+    /// Of one real.
+    pub(super) bytes: usize,
+}
+
+impl Stored {
+    pub(super) fn find(reader: &Reader) -> hdf5::Result<Self> {
+        let dataset = reader.file.dataset(NAME)?;
+        match (dataset.offset(), &dataset.shape()[..]) {
+            (Some(start), &[count, t, z, y, x, ref site @ ..]) if site == SITE_SHAPE => {
+                Ok(Self { start, count, size: [x, y, z, t], bytes: dataset.dtype()?.size() })
+            }
+            _ => Err("its links are not stored as lqflow stores them".into()),
+        }
+    }
+}
+
+/// Fails if the description of the fields in a file is damaged. Not collective.
+pub fn check_fields(reader: &Reader) -> Result<()> {
+    Stored::find(reader).map(drop).in_file(&reader.path)
 }
 
 /// The fields of an open file. Every method is collective; a rank with no field passes `None`.
@@ -50,21 +79,17 @@ impl FieldFile {
     /// Opens the file at `path` on all ranks of `comm`.
     pub fn open(path: &Path, comm: &Comm, writable: bool) -> Result<Self> {
         let open = || {
-            let mut options = hdf5::File::with_options();
-            comm.share_file(options.fapl());
+            let (mut options, mut transfer) =
+                (hdf5::File::with_options(), DatasetTransfer::build());
+            comm.share_file(options.fapl(), &mut transfer);
             let file = ManuallyDrop::new(if writable {
                 options.open_rw(path)
             } else {
                 options.open(path)
             }?);
             let dataset = file.dataset(NAME)?;
-            let mode = if comm.size() > 1 {
-                MpioTransferMode::Collective
-            } else {
-                MpioTransferMode::Independent
-            };
             let handles = ManuallyDrop::new((dataset, ManuallyDrop::into_inner(file)));
-            let transfer = DatasetTransfer::build().mpio(mode).finish()?;
+            let transfer = transfer.finish()?;
             Ok::<_, hdf5::Error>(Self { handles, transfer, path: path.to_owned() })
         };
         open().in_file(path)

@@ -1,20 +1,23 @@
 //! HDF5 files of ours, as one rank reads and writes them.
 //!
-//! Each has the root attributes `format` and `format_version`. Structured metadata is JSON text in
-//! further attributes. Arrays are checksummed and carry no time stamps.
+//! Each has the root attributes `format` and `format_version`. Texts, JSON among them, are arrays
+//! of UTF-8 bytes, since HDF5 does not checksum strings of variable length. Arrays and the file's
+//! own structure are checksummed, and nothing carries a time stamp.
 
 use std::path::{Path, PathBuf};
 
 use hdf5::H5Type;
-use hdf5::types::VarLenUnicode;
+use hdf5::types::FixedAscii;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Table, draft};
+use super::{History, Table, draft};
 use crate::error::{Error, InFile, Result};
 
 /// Arrays are stored in chunks of about this many values.
 const CHUNK: usize = 1 << 16;
+
+type Name = FixedAscii<32>;
 
 /// A kind of file and the version of its layout that this program writes.
 #[derive(Clone, Copy, Debug)]
@@ -36,13 +39,13 @@ impl Writer {
     pub fn create(path: &Path, format: Format) -> Result<Self> {
         hdf5::silence_errors(true);
         let path = draft(path);
-        // The 1.8 layout checksums all metadata.
+        // The 1.10 layout checksums all metadata, the indices of chunks included.
         let file = hdf5::File::with_options()
-            .with_fapl(|access| access.libver_v18())
+            .with_fapl(|access| access.libver_v110())
             .with_fcpl(|creation| creation.obj_track_times(false))
             .create(&path);
         let writer = Self { file: file.in_file(&path)?, path };
-        writer.text("format", format.name)?;
+        writer.attribute("format", &Name::from_ascii(format.name).in_file(&writer.path)?)?;
         writer.attribute("format_version", &format.version)?;
         Ok(writer)
     }
@@ -55,12 +58,12 @@ impl Writer {
             .in_file(&self.path)
     }
 
-    /// Adds a text attribute.
+    /// Adds a text.
     pub fn text(&self, name: &str, text: &str) -> Result<()> {
-        self.attribute(name, &text.parse::<VarLenUnicode>().in_file(&self.path)?)
+        self.array(name, &[text.len()], text.as_bytes())
     }
 
-    /// Adds an attribute that holds `value` as JSON.
+    /// Adds `value` as JSON.
     pub fn json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.text(name, &serde_json::to_string(value).in_file(&self.path)?)
     }
@@ -103,8 +106,8 @@ impl Writer {
 
 /// A file open for reading.
 pub struct Reader {
-    file: hdf5::File,
-    path: PathBuf,
+    pub(super) file: hdf5::File,
+    pub(super) path: PathBuf,
 }
 
 impl Reader {
@@ -120,8 +123,9 @@ impl Reader {
             file: hdf5::File::open(path).map_err(|cause| wrong(&cause))?,
             path: path.to_owned(),
         };
-        let name = reader.text("format").map_err(|_| wrong(&"it has no format attribute"))?;
-        if name != format.name {
+        let name =
+            reader.attribute::<Name>("format").map_err(|_| wrong(&"it has no format attribute"))?;
+        if name.as_str() != format.name {
             return Err(wrong(&format_args!("it is an {name} file")));
         }
         match reader.attribute::<u32>("format_version")? {
@@ -136,25 +140,52 @@ impl Reader {
         self.file.attr(name).and_then(|attribute| attribute.read_scalar()).in_file(&self.path)
     }
 
-    /// A text attribute.
-    pub fn text(&self, name: &str) -> Result<String> {
-        self.attribute::<VarLenUnicode>(name).map(|text| text.to_string())
+    /// The shape and the values of an array.
+    fn read<T: H5Type>(&self, name: &str) -> Result<(Vec<usize>, Vec<T>)> {
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::file(&self.path, format!("it is damaged: {name}: {cause}"))
+        };
+        let dataset = self.file.dataset(name).map_err(|cause| damaged(&cause))?;
+        // Nothing is compressed, so this bounds the memory that a false shape can claim.
+        if dataset.size() as u64 > self.file.size() {
+            return Err(damaged(&"it is larger than the file"));
+        }
+        Ok((dataset.shape(), dataset.read_raw().map_err(|cause| damaged(&cause))?))
     }
 
-    /// An attribute that holds JSON.
+    /// A text.
+    pub fn text(&self, name: &str) -> Result<String> {
+        String::from_utf8(self.read(name)?.1).in_file(&self.path)
+    }
+
+    /// A text that holds JSON.
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         serde_json::from_str(&self.text(name)?).in_file(&self.path)
     }
 
     /// An array that must have `length` values.
     pub fn array<T: H5Type>(&self, name: &str, length: usize) -> Result<Vec<T>> {
-        let dataset = self.file.dataset(name).in_file(&self.path)?;
-        if dataset.size() != length {
-            return Err(Error::file(
+        match self.read(name)?.1 {
+            values if values.len() == length => Ok(values),
+            values => Err(Error::file(
                 &self.path,
-                format!("{name} has {} values, not {length}", dataset.size()),
-            ));
+                format!("{name} has {} values, not {length}", values.len()),
+            )),
         }
-        dataset.read_raw().in_file(&self.path)
+    }
+
+    /// The tables in a `group`, which may be absent.
+    pub fn tables(&self, group: &str) -> Result<History> {
+        let mut tables = History::default();
+        if self.file.link_exists(group) {
+            for name in
+                self.file.group(group).and_then(|group| group.member_names()).in_file(&self.path)?
+            {
+                let name = format!("{group}/{name}");
+                let (shape, values) = self.read(&name)?;
+                tables.push(&name, shape.get(1..).unwrap_or_default(), &values);
+            }
+        }
+        Ok(tables)
     }
 }

@@ -44,6 +44,11 @@ impl Table {
         self.values.len() / self.width()
     }
 
+    /// Row number `row`.
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.width()..][..self.width()]
+    }
+
     /// The entry at `index` of every row.
     pub fn column(&self, index: &[usize]) -> Vec<f64> {
         let offset =
@@ -71,6 +76,14 @@ impl History {
     /// The table `name`, if it has any rows.
     pub fn get(&self, name: &str) -> Option<&Table> {
         self.0.get(name)
+    }
+
+    /// Drops the first `rows` rows of the tables whose names start with `prefix`.
+    pub fn drop_first(&mut self, prefix: &str, rows: usize) {
+        for (_, table) in self.0.iter_mut().filter(|(name, _)| name.starts_with(prefix)) {
+            table.values.drain(..rows.min(table.rows()) * table.width());
+        }
+        self.0.retain(|_, table| !table.values.is_empty());
     }
 
     /// All tables.

@@ -57,6 +57,13 @@ impl Decomposition {
         volume(cell) as f64 * per_block + latency
     }
 
+    /// The most sites that a rank stores, ghosts included.
+    pub fn stored_sites(&self) -> usize {
+        let ghosts = self.grid.map(|ranks| if ranks > 1 { 2 } else { 0 });
+        volume(std::array::from_fn(|d| self.reduced()[d].div_ceil(self.grid[d]) + ghosts[d]))
+            * volume(self.fold)
+    }
+
     /// The extents of one box.
     pub(super) fn reduced(&self) -> Size {
         std::array::from_fn(|d| self.size[d] / self.fold[d])

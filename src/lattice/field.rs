@@ -77,21 +77,31 @@ impl<T: Real, const N: usize> Field<T, N> {
         lattice.halo.exchange(&lattice.comm, phases, (data, N * lattice.layout.lanes()), |_| ());
     }
 
+    fn offset(&self, place: Place, mu: usize) -> usize {
+        (4 * place.index + mu) * N * self.lattice.layout.lanes() + place.lane
+    }
+
+    /// The reals of one link.
+    pub fn link(&self, place: Place, mu: usize) -> [T; N] {
+        let (reals, lanes) = (&self.data()[self.offset(place, mu)..], self.lattice.layout.lanes());
+        from_fn(|k| reals[k * lanes])
+    }
+
+    /// Sets one link.
+    pub fn set_link(&mut self, place: Place, mu: usize, link: &[T; N]) {
+        let (offset, lanes) = (self.offset(place, mu), self.lattice.layout.lanes());
+        let reals = &mut self.parts().1[offset..];
+        (0..N).for_each(|k| reals[k * lanes] = link[k]);
+    }
+
     /// The reals of the four links of one site.
     pub fn get(&self, place: Place) -> [[T; N]; 4] {
-        let lanes = self.lattice.layout.lanes();
-        let block = &self.data()[place.index * 4 * N * lanes..];
-        from_fn(|mu| from_fn(|k| block[(mu * N + k) * lanes + place.lane]))
+        from_fn(|mu| self.link(place, mu))
     }
 
     /// Sets the four links of one site.
     pub fn set(&mut self, place: Place, links: &[[T; N]; 4]) {
-        let (lattice, data) = self.parts();
-        let lanes = lattice.layout.lanes();
-        let slots = data[place.index * 4 * N * lanes + place.lane..].iter_mut().step_by(lanes);
-        for (slot, &value) in slots.zip(links.as_flattened()) {
-            *slot = value;
-        }
+        (0..4).for_each(|mu| self.set_link(place, mu, &links[mu]));
     }
 
     /// Sets every site to `links(x)`. Collective.
@@ -103,16 +113,32 @@ impl<T: Real, const N: usize> Field<T, N> {
 
     /// This rank's sites in natural order.
     pub fn to_natural(&self) -> Vec<T> {
-        let sites = self.lattice.blocks.len() * self.lattice.layout.lanes();
+        self.field_to_natural(0)
+    }
+
+    /// The same for one `field` of a stack.
+    pub fn field_to_natural(&self, field: usize) -> Vec<T> {
+        let sites = self.lattice.blocks.len() * self.lattice.layout.lanes() / self.lattice.depth();
         let mut values = Vec::with_capacity(sites * 4 * N);
-        self.lattice.sites().for_each(|(_, place)| values.extend(self.get(place).as_flattened()));
+        for (_, place) in self.lattice.sites() {
+            values.extend(self.get(Place { lane: place.lane + field, ..place }).as_flattened());
+        }
         values
     }
 
     /// The inverse of [`Self::to_natural`]. Collective.
     pub fn fill_natural(&mut self, values: &[T]) {
-        let mut sites = values.chunks_exact(4 * N);
-        self.fill(|_| site_from(sites.next().expect("values for every site")));
+        self.fill_field(0, values);
+    }
+
+    /// The same for one `field` of a stack.
+    pub fn fill_field(&mut self, field: usize, values: &[T]) {
+        let (lattice, mut sites) = (Arc::clone(&self.lattice), values.chunks_exact(4 * N));
+        for (_, place) in lattice.sites() {
+            let site = site_from(sites.next().expect("values for every site"));
+            self.set(Place { lane: place.lane + field, ..place }, &site);
+        }
+        self.renew_ghosts(0..4);
     }
 
     /// The box of extents `size` at `corner`, in natural order, on every rank. Collective.
@@ -148,11 +174,16 @@ impl<T: Real, const N: usize> Field<T, N> {
     /// depend on the layout. `label` tells fields apart.
     pub fn hash_term(&self, label: u32) -> u64 {
         self.lattice.sites().fold(0, |sum, (x, place)| {
-            let seed = u64::from(label) << 32 | natural_index(self.lattice.size(), x) as u64;
+            let site = natural_index(self.lattice.size(), x) as u64;
             let links = self.get(place);
-            sum.wrapping_add(xxh3_64_with_seed(bytemuck::cast_slice(links.as_flattened()), seed))
+            sum.wrapping_add(site_hash(label, site, bytemuck::cast_slice(links.as_flattened())))
         })
     }
+}
+
+/// What the `bytes` of the site with natural index `site` add to [`Field::hash_term`].
+pub fn site_hash(label: u32, site: u64, bytes: &[u8]) -> u64 {
+    xxh3_64_with_seed(bytes, u64::from(label) << 32 | site)
 }
 
 fn site_from<T: Copy, const N: usize>(values: &[T]) -> [[T; N]; 4] {
@@ -168,11 +199,12 @@ impl<T: Real, const N: usize> Clone for Field<T, N> {
 }
 
 impl<T: Real> Links<T> {
-    /// Every link the unit matrix. Collective.
+    /// Every link the unit matrix.
     pub fn cold(lattice: &Arc<Lattice<T>>) -> Self {
         let mut links = Self::zeros(lattice);
-        let site = [Su3::<f64>::identity().to_reals().map(T::from_f64); 4];
-        links.fill(|_| site);
+        let identity = Su3::<f64>::identity().to_reals().map(T::from_f64);
+        let reals = links.parts().1.chunks_mut(lattice.layout.lanes());
+        reals.zip(identity.iter().cycle()).for_each(|(lanes, &real)| lanes.fill(real));
         links
     }
 }

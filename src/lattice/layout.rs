@@ -86,7 +86,13 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(decomposition: &Decomposition, rank: usize, lane_bytes: usize) -> Self {
+    /// Each box fills `copies` lanes. That is 1 unless the lattice is a stack, which has one box.
+    pub(super) fn new(
+        decomposition: &Decomposition,
+        rank: usize,
+        copies: usize,
+        lane_bytes: usize,
+    ) -> Self {
         let Decomposition { fold, grid, .. } = *decomposition;
         let reduced = decomposition.reduced();
         let position = coordinate_at(grid, rank);
@@ -124,6 +130,7 @@ impl Layout {
         let rotation = |turn: Coord| {
             let sources: Vec<usize> = coordinates(fold)
                 .map(|lane| natural_index(fold, from_fn(|d| (lane[d] + turn[d]) % fold[d])))
+                .chain(1..copies)
                 .collect();
             Permutation::new(&sources, lane_bytes)
         };
@@ -136,7 +143,9 @@ impl Layout {
             storage,
             corner: (0..4).map(|d| ghosts[d] * strides[d]).sum(),
             steps,
-            lane_offsets: coordinates(fold).map(|lane| from_fn(|d| lane[d] * reduced[d])).collect(),
+            lane_offsets: coordinates(fold)
+                .flat_map(|lane| vec![from_fn(|d| lane[d] * reduced[d]); copies])
+                .collect(),
             permutations: coordinates(fold)
                 .map(|turn| [rotation(turn), rotation(from_fn(|d| fold[d] - turn[d]))])
                 .collect(),

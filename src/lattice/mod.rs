@@ -5,6 +5,9 @@
 //! on which a step across the seam also permutes the lanes. That lattice is then split among the
 //! ranks, so halos are whole blocks, and ranks may hold unequal shares.
 //!
+//! A *stack* is not folded: each lane holds a small field of its own. That keeps the lanes full
+//! when only a few links of each field are updated.
+//!
 //! Directions are numbered x, y, z, t = 0, 1, 2, 3.
 
 mod decomposition;
@@ -17,18 +20,19 @@ mod site_loop;
 mod sum;
 mod sweep;
 mod table;
+mod unitarity;
 mod view;
 
 use std::sync::Arc;
 
 pub use decomposition::Decomposition;
-pub use field::{Field, Links};
+pub use field::{Field, Links, site_hash};
 pub use geometry::{Coord, Size, check_size, coordinates, natural_index, volume};
 pub use layout::{Block, Owned, Place, Site};
 pub use random::{Address, LinkRandom, Purpose};
 pub use site_loop::SiteKernel;
 pub use sum::Sum;
-pub use sweep::LinkUpdate;
+pub use sweep::{LinkSet, LinkUpdate, Sweep};
 pub use table::{LaneTable, Row, RowSums, SiteTable};
 pub(crate) use view::Writer;
 pub use view::{Spare, Star, Step, View, transverse};
@@ -48,6 +52,8 @@ pub struct Lattice<T> {
     blocks: Vec<Block>,
     /// The same by colour: first those that other ranks see, then the rest.
     colours: Vec<[Vec<Block>; 2]>,
+    /// The same by time coordinate.
+    slices: Vec<Vec<Block>>,
     halo: Halo,
     precision: std::marker::PhantomData<T>,
 }
@@ -57,17 +63,43 @@ impl<T: Real> Lattice<T> {
     /// `decomposition` was made for.
     pub fn new(decomposition: &Decomposition, comm: Arc<Comm>, level: Level) -> Arc<Self> {
         assert_eq!(volume(decomposition.fold), level.lanes::<T>(), "one box per lane");
+        Self::with_copies(decomposition, comm, level, 1)
+    }
+
+    /// A stack of as many fields as there are lanes, held by this rank.
+    pub fn stack(size: Size, level: Level) -> Arc<Self> {
+        let whole = Decomposition { size, fold: [1; 4], grid: [1; 4] };
+        Self::with_copies(&whole, Arc::new(Comm::solo()), level, level.lanes::<T>())
+    }
+
+    fn with_copies(
+        decomposition: &Decomposition,
+        comm: Arc<Comm>,
+        level: Level,
+        copies: usize,
+    ) -> Arc<Self> {
         assert_eq!(volume(decomposition.grid), comm.size(), "one cell per rank");
-        let layout = Layout::new(decomposition, comm.rank(), size_of::<T>());
+        let layout = Layout::new(decomposition, comm.rank(), copies, size_of::<T>());
         let colouring = Colouring::of(decomposition.size);
         let blocks = layout.blocks();
         let mut colours = vec![[Vec::new(), Vec::new()]; colouring.count()];
+        let mut slices = vec![Vec::new(); layout.cell[3]];
         for &block in &blocks {
+            slices[layout.coordinate(block, 0)[3] - layout.origin[3]].push(block);
             let colour = colouring.colour(layout.coordinate(block, 0));
             colours[colour][usize::from(layout.is_interior(block))].push(block);
         }
         let halo = Halo::new(&layout, &colouring);
-        Arc::new(Self { layout, comm, level, blocks, colours, halo, precision: Default::default() })
+        Arc::new(Self {
+            layout,
+            comm,
+            level,
+            blocks,
+            colours,
+            slices,
+            halo,
+            precision: Default::default(),
+        })
     }
 
     /// A lattice held whole by this rank. The extents must be even and at least 4.
@@ -84,6 +116,11 @@ impl<T: Real> Lattice<T> {
     /// The number of sites of the whole lattice.
     pub fn volume(&self) -> usize {
         volume(self.size())
+    }
+
+    /// The number of independent fields in its lanes: 1, unless it is a stack.
+    pub fn depth(&self) -> usize {
+        self.layout.lanes() / volume(self.layout.decomposition.fold)
     }
 
     /// The ranks that share the lattice.

@@ -3,6 +3,7 @@
 //! An [`Address`] is the key of a ChaCha8 generator. The link along `mu` from the site with natural
 //! index `n` reads its stream `n + 2^32 mu`. Draw `d` is block `d` of that stream in single
 //! precision; in double precision, block `2d` holds the low words and block `2d + 1` the high.
+//! In a stack, the field with number `f` has `mu + 4 f` in place of `mu`.
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -23,6 +24,12 @@ pub enum Purpose {
     Train = 3,
     /// Proposals from the Haar measure.
     Propose = 4,
+    /// Updates on a bridge, towards the target.
+    Forward = 5,
+    /// Updates on a bridge, on the way back.
+    Backward = 6,
+    /// Resampling a population.
+    Resample = 7,
 }
 
 /// The name of a set of random streams. Two uses must never share one.
@@ -72,15 +79,21 @@ impl Address {
 /// The streams of one [`Address`], one per link, read in all lanes at once.
 pub struct LinkRandom {
     key: [u32; 8],
-    /// For each 32-bit word of a vector: the natural index of its site relative to lane 0, and
-    /// which word of its lane it is.
+    /// For each 32-bit word of a vector: the natural index of its site relative to lane 0,
+    /// four times the number of its field, and which word of its lane it is.
     site_offsets: [u32; MAX_LANES],
+    fields: [u32; MAX_LANES],
     parts: [u32; MAX_LANES],
 }
 
 impl LinkRandom {
     /// The streams of `address` on `lattice`.
     pub fn new<T: Real>(lattice: &Lattice<T>, address: Address) -> Self {
+        Self::of_fields(lattice, address, &[])
+    }
+
+    /// The same on a stack whose fields have these `numbers`.
+    pub fn of_fields<T: Real>(lattice: &Lattice<T>, address: Address, numbers: &[u32]) -> Self {
         let words = size_of::<T>() / 4;
         let (mut site_offsets, mut parts) = ([0; MAX_LANES], [0; MAX_LANES]);
         for (lane, &offset) in lattice.layout.lane_offsets.iter().enumerate() {
@@ -89,7 +102,9 @@ impl LinkRandom {
                 parts[lane * words + part] = part as u32;
             }
         }
-        Self { key: address.key(), site_offsets, parts }
+        let fields =
+            std::array::from_fn(|word| numbers.get(word / words).map_or(0, |number| 4 * number));
+        Self { key: address.key(), site_offsets, fields, parts }
     }
 
     /// Draw number `draw` of a link: 16 numbers, uniform in (0, 1).
@@ -107,7 +122,7 @@ impl LinkRandom {
                 input[12] =
                     splat(draw * size_of::<V::Real>() as u32 / 4) + Words::load(&self.parts);
                 input[14] = splat(site.natural) + Words::load(&self.site_offsets);
-                input[15] = splat(mu as u32);
+                input[15] = splat(mu as u32) + Words::load(&self.fields);
                 let mut state = input;
                 for _ in 0..4 {
                     for k in 0..4 {

@@ -1,10 +1,12 @@
 //! The one loop over sites. Threads, the choice of CPU level and summation live here.
 
+use std::array::from_fn;
+
 use rayon::prelude::*;
 
 use super::layout::Layout;
 use super::{Block, Lattice, Site, Sum};
-use crate::simd::{Kernel, Lanes, Real};
+use crate::simd::{Kernel, Lanes, MAX_LANES, Real};
 
 /// Fewer blocks than this are not worth handing to another thread.
 const LEAST_TASK: usize = 32;
@@ -24,16 +26,22 @@ struct Task<'a, K, const SUMS: usize> {
     kernel: &'a K,
 }
 
+/// Sums by lane.
+type LaneSums<const SUMS: usize> = [[Sum; SUMS]; MAX_LANES];
+
 impl<T: Real, K: SiteKernel<T, SUMS>, const SUMS: usize> Kernel<T> for Task<'_, K, SUMS> {
-    type Output = [Sum; SUMS];
+    type Output = LaneSums<SUMS>;
 
     #[inline(always)]
-    fn run<V: Lanes<Real = T>>(self) -> [Sum; SUMS] {
-        let mut sums = [Sum::default(); SUMS];
+    fn run<V: Lanes<Real = T>>(self) -> LaneSums<SUMS> {
+        let mut sums = [[Sum::default(); SUMS]; MAX_LANES];
         for site in self.layout.walk(self.blocks) {
             let terms = self.kernel.visit::<V>(&site);
             for k in 0..SUMS {
-                sums[k].add_lanes(terms[k]);
+                let terms = terms[k].to_array();
+                for lane in 0..V::COUNT {
+                    sums[lane][k].add_term(terms[lane].to_f64());
+                }
             }
         }
         sums
@@ -49,12 +57,12 @@ impl Layout {
 
 impl<T: Real> Lattice<T> {
     /// Runs `kernel` on `blocks`, none of which may be listed twice, on all threads. Returns the
-    /// sums over this rank's sites.
+    /// sums over this rank's sites, by lane.
     pub fn visit<K: SiteKernel<T, SUMS>, const SUMS: usize>(
         &self,
         blocks: &[Block],
         kernel: &K,
-    ) -> [Sum; SUMS] {
+    ) -> LaneSums<SUMS> {
         let (layout, level) = (&self.layout, self.level);
         let run = |blocks: &[Block]| T::dispatch(level, Task { layout, blocks, kernel });
         in_tasks(blocks, &run)
@@ -72,22 +80,59 @@ impl<T: Real> Lattice<T> {
         blocks: &[Block],
         kernel: &K,
     ) -> [f64; SUMS] {
-        let mut sums = self.visit(blocks, kernel);
-        Sum::across(&self.comm, &mut sums);
-        sums.map(Sum::value)
+        self.totals(blocks, kernel)[0]
     }
+
+    /// The same for each field of a stack.
+    pub fn totals<K: SiteKernel<T, SUMS>, const SUMS: usize>(
+        &self,
+        blocks: &[Block],
+        kernel: &K,
+    ) -> Vec<[f64; SUMS]> {
+        let lanes = &self.visit(blocks, kernel)[..self.layout.lanes()];
+        let of_field =
+            |lanes: &[[Sum; SUMS]]| lanes.iter().copied().fold([Sum::default(); SUMS], add);
+        self.across(lanes.chunks(lanes.len() / self.depth()).map(of_field).collect())
+    }
+
+    /// Runs `kernel` everywhere, and returns its sums over each time slice. Collective.
+    pub fn slice_totals<K: SiteKernel<T, SUMS>, const SUMS: usize>(
+        &self,
+        kernel: &K,
+    ) -> Vec<[f64; SUMS]> {
+        let mut sums = vec![[Sum::default(); SUMS]; self.size()[3]];
+        for blocks in &self.slices {
+            for (lane, terms) in
+                self.visit(blocks, kernel).into_iter().take(self.layout.lanes()).enumerate()
+            {
+                let slice = &mut sums[self.layout.coordinate(blocks[0], lane)[3]];
+                *slice = add(*slice, terms);
+            }
+        }
+        self.across(sums)
+    }
+
+    fn across<const SUMS: usize>(&self, mut sums: Vec<[Sum; SUMS]>) -> Vec<[f64; SUMS]> {
+        Sum::across(&self.comm, sums.as_flattened_mut());
+        sums.into_iter().map(|sums| sums.map(Sum::value)).collect()
+    }
+}
+
+fn add<const SUMS: usize>(a: [Sum; SUMS], b: [Sum; SUMS]) -> [Sum; SUMS] {
+    from_fn(|k| a[k] + b[k])
 }
 
 /// `run` is a trait object so that rayon is not compiled again for every kernel.
 fn in_tasks<const SUMS: usize>(
     blocks: &[Block],
-    run: &(dyn Fn(&[Block]) -> [Sum; SUMS] + Sync),
-) -> [Sum; SUMS] {
+    run: &(dyn Fn(&[Block]) -> LaneSums<SUMS> + Sync),
+) -> LaneSums<SUMS> {
     let threads = rayon::current_num_threads();
     if threads == 1 || blocks.len() < 2 * LEAST_TASK {
         return run(blocks);
     }
     let task = blocks.len().div_ceil(threads * TASKS_PER_THREAD).max(LEAST_TASK);
-    let add = |a: [Sum; SUMS], b: [Sum; SUMS]| std::array::from_fn(|k| a[k] + b[k]);
-    blocks.par_chunks(task).map(run).reduce(|| [Sum::default(); SUMS], add)
+    let sums =
+        blocks.par_chunks(task).map(run).reduce_with(|a, b| from_fn(|lane| add(a[lane], b[lane])));
+    sums.expect("there are blocks")
 }

@@ -2,80 +2,85 @@
 //! the charge `Q = -(1 / 32 pi^2) sum_x eps_munurhosigma tr F_munu F_rhosigma`.
 //!
 //! With open boundaries, `Q` leaves out the two boundary slices, where the clover is incomplete,
-//! and the energy is the mean over the central half of the time slices.
+//! and the energies are means over the bulk: the central half of the time slices.
 
 use std::f64::consts::PI;
 
-use super::Topology;
-use crate::lattice::{LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, Step, View};
+use super::{Slices, Topology, bulk};
+use crate::lattice::{Links, Site, SiteKernel, Step, View};
 use crate::simd::{Lanes, Real};
 use crate::su3::{Algebra, Matrix, Su3};
 use crate::theory::Boundary;
 
-pub(super) struct Clover<T> {
-    /// Whether a site counts in the energy, and whether in the charge.
-    counted: LaneTable<T>,
-    energy_sites: f64,
+pub(super) fn measure<T: Real>(links: &Links<T>, boundary: Boundary) -> Topology {
+    let sums = links.lattice().slice_totals(&Densities { links: links.view() });
+    let (count, open) = (sums.len(), boundary == Boundary::Open);
+    let sites = (links.lattice().volume() / count) as f64;
+    let inside = |t: usize| if open && (t == 0 || t == count - 1) { 0.0 } else { 1.0 };
+    // The temporal plaquettes from slice `t` to the next are shared between the two.
+    let onward = |t: usize| if open && t == count - 1 { 0.0 } else { sums[t][3] };
+    let deficit =
+        |t: usize| (1.0 + inside(t)) * sums[t][2] + onward(t) + onward((t + count - 1) % count);
+    let slices = Slices {
+        energy: (0..count).map(|t| inside(t) * sums[t][0] / (16.0 * sites)).collect(),
+        plaquette_energy: (0..count).map(|t| deficit(t) / sites).collect(),
+        q: (0..count).map(|t| inside(t) * sums[t][1] / (64.0 * PI * PI)).collect(),
+    };
+    let bulk = bulk(count, boundary);
+    let in_bulk = |values: &[f64]| values[bulk.clone()].iter().sum::<f64>();
+    Topology {
+        plaquette: 1.0
+            - slices.plaquette_energy.iter().sum::<f64>()
+                / (36 * (count - usize::from(open))) as f64,
+        energy: in_bulk(&slices.energy) / bulk.len() as f64,
+        plaquette_energy: in_bulk(&slices.plaquette_energy) / bulk.len() as f64,
+        q: slices.q.iter().sum(),
+        bulk_q: open.then(|| in_bulk(&slices.q)),
+        slices: Some(slices),
+    }
 }
 
-impl<T: Real> Clover<T> {
-    pub(super) fn new(lattice: &Lattice<T>, boundary: Boundary) -> Self {
-        let slices = lattice.size()[3];
-        let margins = if boundary == Boundary::Open { [slices / 4, 1] } else { [0, 0] };
-        let counts = SiteTable::new(lattice, |x| {
-            margins.map(|margin| (margin..slices - margin).contains(&x[3]))
-        });
-        Self {
-            counted: counts.values(2, |counts, column| f64::from(counts[column])),
-            energy_sites: (lattice.volume() / slices * (slices - 2 * margins[0])) as f64,
-        }
-    }
-
-    pub(super) fn measure(&self, links: &Links<T>) -> Topology {
-        let lattice = links.lattice();
-        let [energy, charge] = lattice
-            .total(lattice.blocks(), &Densities { links: links.view(), counted: &self.counted });
-        Topology { energy: energy / (16.0 * self.energy_sites), q: charge / (64.0 * PI * PI) }
-    }
-}
-
+/// `16 E`, `64 pi^2 Q`, and the sums of `3 - Re tr U_p` over the spatial and the temporal planes.
 struct Densities<'a, T> {
     links: View<'a, T, 12>,
-    counted: &'a LaneTable<T>,
 }
 
-impl<T: Real> SiteKernel<T, 2> for Densities<'_, T> {
+impl<T: Real> SiteKernel<T, 4> for Densities<'_, T> {
     #[inline(always)]
-    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 2] {
-        let (mut energy, mut charge) = (V::zero(), V::zero());
+    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 4] {
+        let mut sums = [V::zero(); 4];
         for k in 0..3 {
             // (i, j, k, t) is an even permutation of (x, y, z, t).
-            let magnetic = self.clover::<V>(site, (k + 1) % 3, (k + 2) % 3);
-            let electric = self.clover::<V>(site, k, 3);
-            energy = energy + magnetic.dot(&magnetic) + electric.dot(&electric);
-            charge = charge + magnetic.dot(&electric);
+            let (magnetic, spatial) = self.clover::<V>(site, (k + 1) % 3, (k + 2) % 3);
+            let (electric, temporal) = self.clover::<V>(site, k, 3);
+            sums[0] = sums[0] + magnetic.dot(&magnetic) + electric.dot(&electric);
+            sums[1] = sums[1] + magnetic.dot(&electric);
+            sums[2] = sums[2] + (V::splat(3.0) - spatial);
+            sums[3] = sums[3] + (V::splat(3.0) - temporal);
         }
-        let counted = self.counted.row(site);
-        [energy * counted.get(0), charge * counted.get(1)]
+        sums
     }
 }
 
 impl<T: Real> Densities<'_, T> {
-    /// `4 F_munu`.
+    /// `4 F_munu`, and `Re tr U_p` of the leaf that goes forward in both directions.
     #[inline(always)]
-    fn clover<V: Lanes<Real = T>>(&self, site: &Site, mu: usize, nu: usize) -> Algebra<V> {
+    fn clover<V: Lanes<Real = T>>(&self, site: &Site, mu: usize, nu: usize) -> (Algebra<V>, V) {
         V::shared(
             #[inline(always)]
             || {
                 let (mut a, mut b) =
                     (Step { axis: mu, backward: false }, Step { axis: nu, backward: false });
-                let mut leaves = Matrix::zero();
-                for _ in 0..4 {
+                let (mut leaves, mut forward) = (Matrix::zero(), V::zero());
+                for leaf in 0..4 {
                     leaves = leaves
                         + self.path::<V>(site, a, b).mul_adjoint(&self.path(site, b, a)).matrix();
+                    if leaf == 0 {
+                        forward = leaves.trace().re;
+                    }
                     (a, b) = (b, Step { backward: !a.backward, ..a });
                 }
-                Algebra::project(&leaves)
+                (Algebra::project(&leaves), forward)
             },
         )
     }

@@ -1,12 +1,29 @@
-//! How far to flow to get past `t0`, judged before any field exists.
+//! The physical scale.
 
 use crate::lattice::Size;
 
-/// `ln(a / r0)` of Necco and Sommer for 5.7 <= beta <= 6.92. It is held constant below that range,
+/// `sqrt(t0)`, by convention: `t0 = 0.112 r0^2` and `r0 = 0.5 fm`.
+pub const ROOT_T0_IN_FM: f64 = 0.167;
+
+/// The coupling of deconfinement on four time slices.
+const CRITICAL_BETA: f64 = 5.6925;
+
+/// `ln(a / r0)` of Necco and Sommer, which they give for 5.7 <= beta <= 6.92.
+fn fitted_ln_spacing(beta: f64) -> f64 {
+    let x = beta - 6.0;
+    -1.6804 - 1.7331 * x + 0.7849 * x * x - 0.4428 * x * x * x
+}
+
+/// `T / T_c` where the fit holds, on four time slices. It is taken 0.0075 past its end for `T_c`.
+pub fn temperature_ratio(beta: f64, slices: usize) -> Option<f64> {
+    let known = slices == 4 && (5.7..=6.92).contains(&beta);
+    known.then(|| (fitted_ln_spacing(CRITICAL_BETA) - fitted_ln_spacing(beta)).exp())
+}
+
+/// `ln(a / r0)` at any coupling. It is held constant below the range of the fit,
 /// where `t0` only gets smaller, and continued with the asymptotic slope above.
 fn ln_spacing(beta: f64) -> f64 {
-    let x = beta.clamp(5.7, 6.92) - 6.0;
-    -1.6804 - 1.7331 * x + 0.7849 * x * x - 0.4428 * x * x * x - 1.2 * (beta - 6.92).max(0.0)
+    fitted_ln_spacing(beta.clamp(5.7, 6.92)) - 1.2 * (beta - 6.92).max(0.0)
 }
 
 /// A flow time 40% past `t0 = 0.112 r0^2`, which leaves room for the growth of `t0` in small

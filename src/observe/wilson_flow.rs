@@ -17,8 +17,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::Topology;
-use super::clover::Clover;
+use super::{Topology, clover};
 use crate::error::{Error, Result};
 use crate::lattice::{Field, LaneTable, Links, Site, SiteKernel, SiteTable, View, Writer};
 use crate::simd::{Lanes, Real};
@@ -36,9 +35,10 @@ const FIRST_STEP: f64 = 0.02;
 const TOLERANCE: f64 = 2e-4;
 
 /// How the size of a step is chosen.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Stepping {
     /// From the error of the step before.
+    #[default]
     Adaptive,
     /// Always this, but for a shorter one to end on a given time.
     Fixed(f64),
@@ -71,7 +71,7 @@ pub struct WilsonFlow<T> {
     couplings: Couplings<T>,
     /// The factor on the force of each link.
     mobility: LaneTable<T>,
-    clover: Clover<T>,
+    boundary: Boundary,
     stepping: Stepping,
     links: Links<T>,
     /// The exponent of the latest stage, and the part of the error known so far.
@@ -89,7 +89,7 @@ impl<T: Real> WilsonFlow<T> {
         Self {
             couplings: plaquettes.couplings(Rung::uniform(3.0)),
             mobility: borders.values(4, |&border, mu| if border && mu < 3 { 2.0 } else { 1.0 }),
-            clover: Clover::new(lattice, boundary),
+            boundary,
             stepping,
             links: Field::zeros(lattice),
             exponent: Field::zeros(lattice),
@@ -121,7 +121,7 @@ impl<T: Real> WilsonFlow<T> {
                 wanted = (step * (TOLERANCE / error).cbrt()).min(2.0 * wanted).min(LARGEST_STEP);
                 now += step;
             }
-            observe(&self.links, self.clover.measure(&self.links));
+            observe(&self.links, clover::measure(&self.links, self.boundary));
         }
         Ok(())
     }

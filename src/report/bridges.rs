@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::estimate::{Estimate, Series, are_spread, combine, map};
-use super::rungs::RungAverages;
-use crate::io::History;
+use super::estimate::{Estimate, Series, combine, map};
+use super::rungs::RungSummary;
 use crate::sampler::{Method, SamplerKind, tables};
 use crate::stats::{Observable, Weights};
 
@@ -14,63 +13,76 @@ pub struct BridgeSummary {
     /// The number of crossings or swap attempts.
     pub attempts: usize,
     /// The forward work; under `exchange`, the forward plus the backward work.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub work: Option<Estimate>,
     /// Its variance.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub work_variance: Option<Estimate>,
+    /// The change of the action in the updates of a forward crossing.
+    pub heat: Option<Estimate>,
+    /// `ln |det J|` of its layers.
+    pub log_jacobian: Option<Estimate>,
     /// The mean of `min(1, exp(-work))`. Under `metropolis` the last bridge has that of the ladder.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<Estimate>,
     /// `-ln(Z_next / Z_first)`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_f: Option<Estimate>,
     /// The mean work from the first rung, less `delta_f`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kl: Option<Estimate>,
     /// The effective fraction of the samples on the next rung.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ess: Option<Estimate>,
     /// The plaquette on the upper rung less that on the lower, with their correlation in the error.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub plaquette_difference: Option<Estimate>,
     /// The same for `<Q^2>`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub q2_difference: Option<Estimate>,
     /// The same for `t0`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub t0_difference: Option<Estimate>,
+    /// The samples of `work`.
+    #[serde(skip)]
+    pub(super) works: Vec<f64>,
 }
 
 pub(super) fn summarize(
     method: &Method,
-    history: &History,
-    (rungs, measurements): (&[RungAverages], &Series<'_>),
+    [rounds, measurements]: [&Series<'_>; 2],
+    rungs: &[RungSummary],
+    warnings: &mut Vec<String>,
 ) -> Vec<BridgeSummary> {
-    let series = Series::new(history, tables::BRIDGE_STEP);
-    let summary = |(bridge, pair): (usize, &[RungAverages])| {
-        let (lower, upper) = (&pair[0], &pair[1]);
-        let difference = |lower: Option<&Observable>, upper: Option<&Observable>, trusted: bool| {
-            measurements
-                .estimate(&upper?.minus(lower?), trusted && pair.iter().all(|rung| rung.trusted))
-        };
-        let charges = lower.charge.as_ref().zip(upper.charge.as_ref());
+    let summary = |(bridge, pair): (usize, &[RungSummary])| {
+        let [plaquette_difference, q2_difference, t0_difference] = std::array::from_fn(|k| {
+            let ((lower, first), (upper, second)) =
+                (pair[0].compared[k].as_ref()?, pair[1].compared[k].as_ref()?);
+            measurements.estimate(&upper.minus(lower), *first && *second)
+        });
         BridgeSummary {
-            plaquette_difference: difference(
-                lower.plaquette.as_ref(),
-                upper.plaquette.as_ref(),
-                true,
-            ),
-            q2_difference: charges
-                .and_then(|(a, b)| difference(Some(&a.q2), Some(&b.q2), a.moves() && b.moves())),
-            t0_difference: difference(lower.t0.as_ref(), upper.t0.as_ref(), true),
-            ..of_work(method, &series, bridge)
+            plaquette_difference,
+            q2_difference,
+            t0_difference,
+            ..of_work(method, rounds, bridge, warnings)
         }
     };
     rungs.windows(2).enumerate().map(summary).collect()
 }
 
-fn of_work(method: &Method, series: &Series<'_>, bridge: usize) -> BridgeSummary {
+/// What would spread the weights, given the `variance` of the work. It falls as the inverse of the
+/// number of steps, and at 1 a third of the samples are effective.
+fn remedy(method: &Method, variance: f64) -> String {
+    match &method.anneal {
+        _ if variance <= 1.0 => "raise run.steps, so that about 100 samples cross".into(),
+        Some(anneal) => format!(
+            "about {:.0} bridge.steps would do, with 100 evolutions",
+            (anneal.steps as f64 * variance).ceil()
+        ),
+        None => format!(
+            "use closer rungs, or bridge.kind = \"anneal\" with at least {:.0} bridge.steps",
+            variance.ceil()
+        ),
+    }
+}
+
+fn of_work(
+    method: &Method,
+    series: &Series<'_>,
+    bridge: usize,
+    warnings: &mut Vec<String>,
+) -> BridgeSummary {
     // The sum of the work in some directions over the bridges from `first` to this one.
     let total = |names: &[&str], first: usize| {
         let terms = names
@@ -84,7 +96,9 @@ fn of_work(method: &Method, series: &Series<'_>, bridge: usize) -> BridgeSummary
     };
     let swaps = method.kind == SamplerKind::Exchange;
     let names = [tables::FORWARD_WORK, tables::BACKWARD_WORK];
-    let work = Observable::mean(total(&names[..if swaps { 2 } else { 1 }], bridge));
+    let works = total(&names[..if swaps { 2 } else { 1 }], bridge);
+    let work = Observable::mean(works.clone());
+    let mean_of = |name| series.estimate(&Observable::mean(series.samples(name, &[bridge])?), true);
     if work.samples() == 0 {
         return BridgeSummary::default();
     }
@@ -92,6 +106,9 @@ fn of_work(method: &Method, series: &Series<'_>, bridge: usize) -> BridgeSummary
         attempts: work.samples(),
         work: series.estimate(&work, true),
         work_variance: series.estimate(&work.variance(), true),
+        heat: mean_of(tables::HEAT[0]),
+        log_jacobian: mean_of(tables::LOG_JACOBIAN[0]),
+        works: works.concat(),
         ..BridgeSummary::default()
     };
     if swaps {
@@ -99,9 +116,17 @@ fn of_work(method: &Method, series: &Series<'_>, bridge: usize) -> BridgeSummary
         return summary;
     }
     let accumulated = total(&[tables::FORWARD_WORK], 0);
-    let weights = Weights::new(&accumulated);
-    let (delta_f, trusted) = (weights.free_energy(), are_spread(&weights));
-    summary.kl = series.estimate(&Observable::mean(accumulated).minus(&delta_f), trusted);
+    let (mut weights, accumulated) = (Weights::new(&accumulated), Observable::mean(accumulated));
+    let (delta_f, trusted) = (weights.free_energy(), series.are_spread(&weights));
+    if !trusted {
+        let remedy = remedy(method, accumulated.variance().value);
+        warnings.push(format!("rung {}: a few weights dominate; {remedy}", bridge + 1));
+    }
+    // Resampling evens out the weights within a population, so only those of populations say anything.
+    if method.resample {
+        weights = series.pooled_weights(&weights);
+    }
+    summary.kl = series.estimate(&accumulated.minus(&delta_f), trusted);
     summary.delta_f = series.estimate(&delta_f, trusted);
     summary.ess = series.estimate(&weights.effective_fraction(), trusted);
     if method.kind == SamplerKind::Metropolis && bridge + 2 == method.rungs.len() {

@@ -1,27 +1,42 @@
-//! From histories to results: `summary.json`, and the table on the terminal.
+//! From histories to results: `summary.json`, `report.html`, CSV, and the table on the terminal.
 
+mod averages;
 mod bridges;
+mod charge;
+mod chart;
 mod estimate;
+mod export;
+mod figures;
+mod page;
+mod pressure;
 mod rungs;
+mod scale;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use bridges::BridgeSummary;
-pub use estimate::Estimate;
+pub use charge::Charge;
+pub use estimate::{Correlation, Estimate};
+pub use export::csv_files;
+pub use page::{Page, comparison_page};
+pub use pressure::Pressure;
 pub use rungs::RungSummary;
+pub use scale::{FlowEnergy, Scales};
+pub use table::{Grid, comparison};
 
+use crate::bridge::Protocol;
 use crate::io::History;
-use crate::sampler::Method;
+use crate::sampler::{Method, tables};
+use averages::Averages;
 use estimate::Series;
-use rungs::RungAverages;
 
 /// Wall time times cores, over all restarts.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct CoreSeconds {
     /// Everything, start-up included.
     pub total: f64,
-    /// Training in this output folder.
+    /// Training in this output folder, and the pilot of a protocol.
     pub train: f64,
     /// The updates and bridges of thermalisation.
     pub thermalize: f64,
@@ -35,16 +50,31 @@ pub struct CoreSeconds {
     pub io: f64,
 }
 
+impl std::ops::AddAssign for CoreSeconds {
+    fn add_assign(&mut self, other: Self) {
+        self.total += other.total;
+        self.train += other.train;
+        self.thermalize += other.thermalize;
+        self.update += other.update;
+        self.bridge += other.bridge;
+        self.measure += other.measure;
+        self.io += other.io;
+    }
+}
+
 /// What a summary says that the histories do not.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Facts {
     /// Steps done after thermalisation.
     pub steps: u64,
+    /// How many of them the analysis leaves out, if any.
+    pub discarded: Option<u64>,
     /// A hash of all chains' final links.
-    pub fingerprint: String,
+    pub fingerprint: Option<String>,
     /// The hash of the model, if there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The protocol of each bridge, if a pilot has tuned them.
+    pub protocols: Option<Vec<Protocol>>,
     /// The cost.
     pub core_seconds: CoreSeconds,
 }
@@ -63,30 +93,40 @@ pub struct Summary {
     pub rungs: Vec<RungSummary>,
     /// One for each pair of neighbouring rungs.
     pub bridges: Vec<BridgeSummary>,
+    /// The pressure on each rung after the first, if the vacuum has been subtracted.
+    pub pressure: Option<Vec<Pressure>>,
     /// Core-seconds of updates and bridges per independent sample of `Q^2` on the target.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_per_sample: Option<Estimate>,
     /// What a user should know before trusting the numbers.
     pub warnings: Vec<String>,
 }
 
 impl Summary {
-    /// Analyses the `history` of a run of `method`.
-    pub fn new(method: &Method, history: &History, facts: Facts) -> Self {
-        let measurements = Series::new(history, crate::sampler::tables::MEASURE_STEP);
+    /// Analyses the `histories` of independent jobs of one `method`.
+    pub fn new(method: &Method, histories: &[History], facts: Facts) -> Self {
+        let [rounds, measurements] = [tables::BRIDGE_STEP, tables::MEASURE_STEP]
+            .map(|steps| Series::new(method, histories, steps));
         let mut warnings = Vec::new();
-        let averages: Vec<RungAverages> = (0..method.rungs.len())
-            .map(|rung| RungAverages::new(method, &measurements, rung, &mut warnings))
-            .collect();
-        let seconds = facts.core_seconds.update + facts.core_seconds.bridge;
+        let rung = |rung| {
+            RungSummary::new(Averages::new(method, &measurements, rung), &mut |text| {
+                warnings.push(format!("rung {rung}: {text}"))
+            })
+        };
+        let rungs: Vec<_> = (0..method.rungs.len()).map(rung).collect();
+        let kept =
+            1.0 - facts.discarded.map_or(0.0, |discarded| discarded as f64 / facts.steps as f64);
+        let seconds = kept * (facts.core_seconds.update + facts.core_seconds.bridge);
         Self {
             format: "lqflow summary",
             format_version: 1,
             version: env!("CARGO_PKG_VERSION"),
             facts,
-            rungs: averages.iter().map(|averages| averages.summary(&measurements)).collect(),
-            bridges: bridges::summarize(method, history, (&averages, &measurements)),
-            cost_per_sample: averages.last().and_then(|target| target.cost_per_sample(seconds)),
+            bridges: bridges::summarize(method, [&rounds, &measurements], &rungs, &mut warnings),
+            pressure: None,
+            cost_per_sample: rungs
+                .last()
+                .and_then(|target| target.charge.as_ref()?.cost_per_sample(seconds)),
+            rungs,
             warnings,
         }
     }

@@ -1,185 +1,184 @@
-//! The observables of one rung.
+//! The results on one rung, and the doubts about them.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::estimate::{Estimate, Series, are_spread, combine, map};
-use crate::sampler::{Method, tables};
-use crate::stats::{Observable, Weights, cubic_weights, first_crossing};
-use crate::theory::Rung;
-
-/// `t^2 <E(t)>` at `t0`.
-const T0_LEVEL: f64 = 0.3;
-
-/// The charge is frozen if its nearest integer changed fewer times than this.
-const LEAST_CHANGES: usize = 10;
+use super::averages::Averages;
+use super::charge::Charge;
+use super::estimate::{Estimate, combine, map};
+use super::scale::{self, Scales};
+use crate::lattice::volume;
+use crate::sampler::tables;
+use crate::stats::Observable;
 
 /// The results on one rung.
 #[derive(Debug, Serialize)]
 pub struct RungSummary {
-    /// The coupling.
-    pub beta: f64,
+    /// The coupling, if it is known.
+    pub beta: Option<f64>,
     /// The coupling on the defect, with a defect ladder.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub defect_beta: Option<f64>,
     /// The mean plaquette.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub plaquette: Option<Estimate>,
-    /// The mean plaquette on the defect.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The same in the planes of space.
+    pub spatial_plaquette: Option<Estimate>,
+    /// The same in the planes with time.
+    pub temporal_plaquette: Option<Estimate>,
+    /// The same on the defect.
     pub defect_plaquette: Option<Estimate>,
-    /// The flow time at which the charge is taken.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub flow_time: Option<f64>,
+    /// `<|P|>`, with `P` the Polyakov loop averaged over space.
+    pub polyakov: Option<Estimate>,
+    /// The spatial volume times the variance of `|P|`.
+    pub polyakov_susceptibility: Option<Estimate>,
+    /// `W(R, T)` at `[T - 1][R - 1]`.
+    pub wilson_loops: Option<Vec<Vec<Estimate>>>,
+    /// The user's own observables.
+    pub custom: Option<BTreeMap<String, Estimate>>,
+    /// The scales of the Wilson flow.
+    #[serde(flatten)]
+    pub scales: Scales,
     /// The topological charge.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub q: Option<Estimate>,
-    /// Its square.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub q2: Option<Estimate>,
-    /// How often its nearest integer changed between measurements of one chain.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub q_changes: Option<usize>,
-    /// The flow time where `t^2 <E(t)> = 0.3`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub t0: Option<Estimate>,
+    #[serde(flatten)]
+    pub charge: Option<Charge>,
+    /// The plaquette, `<Q^2>` and `t0`, each with whether it is trusted, for differences of rungs.
+    #[serde(skip)]
+    pub(super) compared: [Option<(Observable, bool)>; 3],
 }
 
-pub(super) struct Charge {
-    time: f64,
-    q: Observable,
-    pub(super) q2: Observable,
-    q4: f64,
-    changes: usize,
-}
-
-impl Charge {
-    pub(super) fn moves(&self) -> bool {
-        self.changes >= LEAST_CHANGES
-    }
-}
-
-/// The averages on one rung, reweighted if the sampler needs that.
-pub(super) struct RungAverages {
-    rung: Rung,
-    has_defect: bool,
-    /// Whether enough samples carry weight.
-    pub(super) trusted: bool,
-    pub(super) plaquette: Option<Observable>,
-    defect_plaquette: Option<Observable>,
-    pub(super) t0: Option<Observable>,
-    pub(super) charge: Option<Charge>,
-}
-
-impl RungAverages {
-    pub(super) fn new(
-        method: &Method,
-        series: &Series<'_>,
-        rung: usize,
-        warnings: &mut Vec<String>,
-    ) -> Self {
-        let weights =
-            series.samples(tables::MEASURE_WORK, &[rung]).map(|works| Weights::new(&works));
-        let average = |samples| match &weights {
-            Some(weights) => weights.average(samples),
-            None => Observable::mean(samples),
-        };
-        let measured = method.measured_rungs().position(|measured| measured == rung);
-        let plaquette = |name: &str| series.samples(name, &[measured?]).map(average);
-        let mut averages = Self {
-            rung: method.rungs[rung],
-            has_defect: method.theory.defect_size > 0,
-            trusted: rung == 0 || weights.as_ref().is_none_or(are_spread),
-            plaquette: plaquette(tables::PLAQUETTE),
-            defect_plaquette: plaquette(tables::DEFECT_PLAQUETTE),
-            t0: None,
-            charge: None,
-        };
-        if !averages.trusted {
-            warnings.push(format!("rung {rung}: a few weights dominate; use closer rungs, a better bridge or more steps"));
+impl RungSummary {
+    pub(super) fn new(mut averages: Averages<'_>, warn: &mut dyn FnMut(String)) -> Self {
+        let (method, measurement) = (averages.method, &averages.method.measurement);
+        let plaquette =
+            averages.measured(tables::PLAQUETTE, &[]).map(|samples| averages.mean(samples));
+        let curve = scale::curve(&averages, tables::ENERGY);
+        let t0 = curve.as_ref().and_then(|curve| scale::crossing(&measurement.times, curve));
+        if let (Some(curve), None) = (&curve, &t0) {
+            let key =
+                if measurement.charge_at_t0 { "measure.flow_end" } else { "measure.flow_time" };
+            warn(scale::advice(&measurement.times, curve, key));
+        }
+        let witnesses = [
+            ("the plaquette", plaquette.as_ref()),
+            ("the flowed energy", curve.as_ref().and_then(|curve| curve.last())),
+        ];
+        for doubt in witnesses
+            .into_iter()
+            .filter_map(|(name, observable)| doubt(&averages, name, observable?))
+            .take(1)
+            .collect::<Vec<_>>()
+        {
+            averages.trusted = false;
+            warn(doubt);
         }
 
-        let times = &method.measurement.times;
-        let flowed = method.flowed_rungs().iter().position(|&flowed| flowed == rung);
-        let along_flow = |name: &str, time: usize| series.samples(name, &[flowed?, time]);
-        let energies: Option<Vec<_>> =
-            (0..times.len()).map(|time| along_flow(tables::ENERGY, time).map(average)).collect();
-        let (Some(energies), Some(&end)) = (energies, times.last()) else { return averages };
-        averages.t0 = t0(times, &energies);
-        let time = averages
-            .t0
+        let time = t0
             .as_ref()
-            .filter(|_| method.measurement.charge_at_t0)
-            .map_or(end, |t0| t0.value);
-        if method.measurement.charge_at_t0 && averages.t0.is_none() {
-            let reached = end * end * energies[times.len() - 1].value;
-            warnings.push(format!(
-                "rung {rung}: t^2 E is only {reached:.3} at t = {end}, where Q is taken instead of at t0; use a larger lattice or raise measure.flow_end"
-            ));
+            .filter(|_| measurement.charge_at_t0)
+            .map(|t0| t0.value)
+            .or(measurement.times.last().copied());
+        let mut charge = time.and_then(|time| Charge::new(&averages, time, t0.as_ref()));
+        if let Some(found) = &charge {
+            if found.frozen {
+                warn(format!(
+                    "round(Q) changed {} times, so the charge is frozen or the run too short",
+                    found.q_changes
+                ));
+            } else if averages.works.is_none()
+                && found
+                    .moments
+                    .0
+                    .iter()
+                    .any(|moment| averages.series.pooled(moment).streams_disagree())
+            {
+                warn("the streams disagree on the charge, which is partly frozen".into());
+                averages.trusted = false;
+                charge = Charge::new(&averages, found.flow_time, t0.as_ref());
+            }
         }
-        let terms = cubic_weights(times, time).into_iter();
-        let q = combine(
-            terms.filter_map(|(time, weight)| Some((weight, along_flow(tables::CHARGE, time)?))),
-        );
-        let chains =
-            series.samples(tables::MEASURED_CHAIN, &[rung]).unwrap_or_else(|| map(&q, |_| 0.0));
-        let changes = q.iter().zip(&chains).map(|(q, chains)| tunnellings(q, chains)).sum();
-        if changes < LEAST_CHANGES {
-            warnings.push(format!("rung {rung}: round(Q) changed {changes} times, so the charge is frozen or the run too short"));
+
+        let mean_of = |name: &str| averages.estimate_mean(averages.measured(name, &[]));
+        let wilson_loop =
+            |t, r| averages.estimate_mean(averages.measured(tables::WILSON_LOOPS, &[t, r]));
+        let sides = 0..measurement.wilson_loops;
+        let custom = averages.series.names().filter_map(|name| {
+            Some((name.strip_prefix(tables::CUSTOM)?.to_owned(), mean_of(name)?))
+        });
+        let [polyakov, polyakov_susceptibility] =
+            polyakov(&averages).map_or([None; 2], |both| both.map(|one| averages.estimate(&one)));
+        let rung = method.rungs[averages.rung];
+        let summary = Self {
+            beta: Some(rung.beta).filter(|beta| beta.is_finite()),
+            defect_beta: (method.theory.defect_size > 0).then_some(rung.defect_beta),
+            plaquette: mean_of(tables::PLAQUETTE),
+            spatial_plaquette: mean_of(tables::SPATIAL_PLAQUETTE),
+            temporal_plaquette: mean_of(tables::TEMPORAL_PLAQUETTE),
+            defect_plaquette: mean_of(tables::DEFECT_PLAQUETTE),
+            polyakov,
+            polyakov_susceptibility,
+            wilson_loops: sides
+                .clone()
+                .map(|t| sides.clone().map(|r| wilson_loop(t, r)).collect())
+                .collect::<Option<_>>()
+                .filter(|_| !sides.is_empty()),
+            custom: Some(custom.collect::<BTreeMap<_, _>>()).filter(|custom| !custom.is_empty()),
+            scales: curve
+                .map(|curve| Scales::new(&averages, &curve, t0.as_ref()))
+                .unwrap_or_default(),
+            compared: [
+                plaquette.map(|plaquette| (plaquette, averages.trusted)),
+                charge.as_ref().map(|charge| {
+                    (charge.moments.0[1].clone(), averages.trusted && !charge.frozen)
+                }),
+                t0.map(|t0| (t0, averages.trusted)),
+            ],
+            charge,
+        };
+        if let Some(names) = summary.too_short().filter(|_| averages.trusted) {
+            warn(format!("the history is too short for the error of {names}; it needs 50 tau_int"));
         }
-        let (q2, q4) = (average(map(&q, |q| q * q)), average(map(&q, |q| q.powi(4))).value);
-        averages.charge = Some(Charge { time, q: average(q), q2, q4, changes });
-        averages
+        summary
     }
 
-    pub(super) fn summary(&self, series: &Series<'_>) -> RungSummary {
-        let estimate =
-            |observable: &Option<Observable>| series.estimate(observable.as_ref()?, self.trusted);
-        let charge = self.charge.as_ref();
-        RungSummary {
-            beta: self.rung.beta,
-            defect_beta: self.has_defect.then_some(self.rung.defect_beta),
-            plaquette: estimate(&self.plaquette),
-            defect_plaquette: estimate(&self.defect_plaquette),
-            flow_time: charge.map(|charge| charge.time),
-            q: charge.and_then(|charge| series.estimate(&charge.q, self.trusted && charge.moves())),
-            q2: charge
-                .and_then(|charge| series.estimate(&charge.q2, self.trusted && charge.moves())),
-            q_changes: charge.map(|charge| charge.changes),
-            t0: estimate(&self.t0),
-        }
-    }
-
-    /// `seconds` times `error(<Q^2>)^2 / Var(Q^2)`. A frozen charge has not been sampled at all.
-    pub(super) fn cost_per_sample(&self, seconds: f64) -> Option<Estimate> {
-        let charge = self.charge.as_ref().filter(|charge| charge.moves())?;
-        let analysis = charge.q2.analyse()?;
-        let mean = seconds * analysis.error.powi(2) / (charge.q4 - charge.q2.value.powi(2));
-        let error = mean * analysis.tau_int_error / analysis.tau_int;
-        mean.is_finite().then_some(Estimate { mean, error, chain: None })
+    /// The main results whose errors are in doubt, though the charge may not be frozen.
+    fn too_short(&self) -> Option<String> {
+        let charge = self.charge.as_ref().filter(|charge| !charge.frozen);
+        let results = [
+            ("the plaquette", self.plaquette),
+            ("t0", self.scales.t0),
+            ("Q", charge.and_then(|charge| charge.q)),
+            ("Q^2", charge.and_then(|charge| charge.q2)),
+        ];
+        let doubtful = results
+            .into_iter()
+            .filter(|(_, result)| result.is_some_and(|result| !result.is_reliable()));
+        Some(doubtful.map(|(name, _)| name).collect::<Vec<_>>().join(", "))
+            .filter(|names| !names.is_empty())
     }
 }
 
-/// How often a chain shows another round(Q) than when it was last measured here. Swaps that merely
-/// trade frozen chains do not count.
-fn tunnellings(charges: &[f64], chains: &[f64]) -> usize {
-    let mut last = HashMap::new();
-    let changed = |(q, chain): &(&f64, &f64)| {
-        last.insert(**chain as usize, q.round()).is_some_and(|before| before != q.round())
-    };
-    charges.iter().zip(chains).filter(changed).count()
+/// Why the samples of an observable do not look like equilibrium, if they do not. Weighted samples
+/// have tails too long for these tests, which their chain has had on the first rung.
+fn doubt(averages: &Averages<'_>, name: &str, observable: &Observable) -> Option<String> {
+    let observable = averages.works.is_none().then(|| averages.series.pooled(observable))?;
+    let drift = observable.drift().map(|samples| {
+        let steps = samples as f64 * averages.series.spacing;
+        format!("{name} drifts in the first {steps} steps; drop them with lqflow analyze --discard, or raise run.thermalize")
+    });
+    drift.or_else(|| {
+        observable.streams_disagree().then(|| format!("the streams disagree on {name}"))
+    })
 }
 
-/// Solves `t^2 <E(t)> = 0.3` on the cubic through the nearest grid points.
-fn t0(times: &[f64], energies: &[Observable]) -> Option<Observable> {
-    let curve: Vec<f64> =
-        times.iter().zip(energies).map(|(t, energy)| t * t * energy.value).collect();
-    let (t0, slope) = first_crossing(times, &curve, T0_LEVEL)?;
-    let derivative =
-        |(k, weight): (usize, f64)| (-weight * times[k] * times[k] / slope, &energies[k]);
-    Some(Observable::derived(
-        t0,
-        &cubic_weights(times, t0).into_iter().map(derivative).collect::<Vec<_>>(),
-    ))
+/// `<|P|>` and its susceptibility.
+fn polyakov(averages: &Averages<'_>) -> Option<[Observable; 2]> {
+    let [re, im] = tables::POLYAKOV.map(|name| averages.measured(name, &[]));
+    let squares = combine([re?, im?].map(|part| (1.0, map(&part, |x| x * x))));
+    let (modulus, square) = (averages.mean(map(&squares, f64::sqrt)), averages.mean(squares));
+    let size = averages.method.theory.size;
+    let sites = (volume(size) / size[3]) as f64;
+    let value = sites * (square.value - modulus.value.powi(2));
+    let susceptibility =
+        Observable::derived(value, &[(sites, &square), (-2.0 * sites * modulus.value, &modulus)]);
+    Some([modulus, susceptibility])
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Machine, Planner};
 use crate::error::Result;
 use crate::flow::{Architecture, Direction, Flow, LayerKind, Wiring};
-use crate::lattice::{Address, Lattice, Links, Purpose, Size};
+use crate::lattice::{Address, Lattice, Links, Purpose, Size, Sweep};
 use crate::observe::{Stepping, WilsonFlow};
 use crate::simd::Real;
 use crate::theory::{Boundary, Plaquettes, Rung, Theory};
@@ -69,8 +69,13 @@ fn bench_in<T: Real>(
     precision: &'static str,
     machine: &Machine,
 ) -> Result<Vec<Timing>> {
-    let (_, share) = machine.lay_out::<T>(&Planner::new(size, machine.level.lanes::<T>(), 1))?;
-    let Some((lattice, _)) = share else { return Ok(Vec::new()) };
+    let plan = machine.plan(&Planner::new(size, machine.level.lanes::<T>(), 1))?;
+    // The layers need most: two gauge fields, and three of general matrices.
+    machine.check_memory(
+        "--size",
+        (312 * size_of::<T>() * plan.subgroups[0].decomposition.stored_sites()) as f64,
+    )?;
+    let Some((lattice, _)) = machine.share::<T>(&plan) else { return Ok(Vec::new()) };
     let mut timings = Vec::new();
     let mut record = |kernel: &str, repeats: f64, run: &mut dyn FnMut() -> Result<()>| {
         let ns_per_link = time(&lattice, run)? / repeats;
@@ -92,11 +97,11 @@ fn bench_in<T: Real>(
     let mut address = || addresses.next().expect("endless");
     (0..3).for_each(|_| Update::default().apply(&mut links, &couplings[0], address()));
     record("heatbath", 1.0, &mut || {
-        heatbath(&mut links, &couplings[0], address());
+        heatbath(&mut links, &couplings[0], address(), Sweep::default());
         Ok(())
     })?;
     record("overrelax", 1.0, &mut || {
-        overrelax(&mut links, &couplings[0]);
+        overrelax(&mut links, &couplings[0], Sweep::default());
         Ok(())
     })?;
     record("1 heatbath + 4 overrelax, per sweep", 5.0, &mut || {

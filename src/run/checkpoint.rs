@@ -1,30 +1,48 @@
 //! `checkpoint.h5`, from which a run resumes on any number of ranks, and `data.h5`.
 
+use std::path::Path;
+
 use hdf5::H5Type;
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
+use super::input::Input;
+use crate::bridge::Protocol;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
+use crate::io::gauge::{CHECKPOINT, Contents};
 use crate::io::{self, FieldFile, Format, History, Journal, Reader, Writer};
 use crate::report::{CoreSeconds, Facts};
-use crate::sampler::{Method, Sampler};
+use crate::sampler::{Journey, Method, Sampler};
 use crate::simd::Real;
 
-const CHECKPOINT: Format = Format { name: "lqflow checkpoint", version: 1 };
 const DATA: Format = Format { name: "lqflow data", version: 1 };
 
 /// The state of a run, but for its fields. Random numbers have none.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
-    /// Steps done, thermalisation included.
+    /// Steps begun, thermalisation included. Only a journey can leave the last one unfinished.
     pub(super) step: u64,
+    journey: Option<Journey>,
     rung_of_chain: Vec<usize>,
-    fingerprint: String,
+    /// Of each field.
+    hashes: Vec<u64>,
     /// The hash of the model.
     pub(super) model: Option<String>,
+    /// The names of the user's own observables.
+    pub(super) custom: Vec<String>,
+    /// The rows of a pilot while it runs, and then the protocols that it gave.
+    pub(super) pilot: History,
+    pub(super) protocols: Option<Vec<Protocol>>,
     pub(super) core_seconds: CoreSeconds,
-    pub(super) journal: Journal,
+    journal: Journal,
+}
+
+impl State {
+    /// The state before the first step.
+    pub(super) fn new(custom: Vec<String>) -> Self {
+        Self { custom, ..Self::default() }
+    }
 }
 
 pub(super) struct Checkpoint {
@@ -33,37 +51,77 @@ pub(super) struct Checkpoint {
     pub(super) state: State,
 }
 
-/// How many collective transfers it takes to move all chains: the most that any subgroup has.
-fn transfers<T: Real>(sampler: &mut Sampler<T>, world: &Comm) -> usize {
-    world.max(sampler.chains().len())
-}
-
 impl Checkpoint {
-    /// Reads everything but the fields. Not collective.
-    pub(super) fn read(folder: &Folder) -> Result<Self> {
-        let reader = Reader::open(&folder.checkpoint(), CHECKPOINT)?;
+    /// Reads everything but the fields from `path`, with its history. Not collective.
+    pub(super) fn read(path: &Path, folder: &Folder) -> Result<(Self, History)> {
+        let checkpoint = Self::read_state(path)?;
+        let history = checkpoint.state.journal.read(&folder.journal())?;
+        Ok((checkpoint, history))
+    }
+
+    fn read_state(path: &Path) -> Result<Self> {
+        let reader = Reader::open(path, CHECKPOINT)?;
+        io::check_fields(&reader)?;
         Ok(Self { input: reader.text("input")?, state: reader.json("state")? })
     }
 
-    /// Reads the fields and labels into `sampler`, and checks them against the fingerprint.
-    pub(super) fn restore<T: Real + H5Type>(
-        &self,
+    /// Loads the newest whole checkpoint of the run of the resolved `input` into `sampler`. Only
+    /// rank 0 gets the history.
+    pub(super) fn resume<T: Real + H5Type>(
         folder: &Folder,
+        input: &str,
+        sampler: &mut Sampler<T>,
+        world: &Comm,
+    ) -> Result<(State, History)> {
+        let load = |path: &Path| {
+            let read = if world.is_root() {
+                Self::read(path, folder)
+            } else {
+                Self::read_state(path).map(|state| (state, History::default()))
+            };
+            if let Some(fault) = world.first(read.as_ref().err().map(Error::to_string).as_deref()) {
+                return Err(read.err().unwrap_or(Error::file(path, fault)));
+            }
+            let (checkpoint, history) = read?;
+            let differences = Input::differences(&checkpoint.input, input, &[]);
+            if !differences.is_empty() {
+                let fault = format!(
+                    "{} is of a run with other settings: {}",
+                    path.display(),
+                    differences.join(", ")
+                );
+                return Err(Error::Input(format!(
+                    "{fault}; restore them, or choose another run.output"
+                )));
+            }
+            checkpoint.restore(path, sampler, world)?;
+            Ok((checkpoint.state, history))
+        };
+        let (resumed, damaged) = io::load_newest(&folder.checkpoint(), load)?;
+        if damaged && world.is_root() {
+            io::set_aside(&folder.checkpoint())?;
+        }
+        Ok(resumed)
+    }
+
+    /// Reads the fields and labels into `sampler`, and checks them against their hashes.
+    fn restore<T: Real + H5Type>(
+        &self,
+        path: &Path,
         sampler: &mut Sampler<T>,
         world: &Comm,
     ) -> Result<()> {
-        let path = folder.checkpoint();
-        let file = FieldFile::open(&path, world, false)?;
-        for index in 0..transfers(sampler, world) {
-            file.read(
-                sampler.chains().get_mut(index).map(|chain| (chain.number, &mut chain.links)),
-            )?;
+        sampler.set_journey(self.state.journey.clone());
+        sampler.rung_of_chain.clone_from(&self.state.rung_of_chain);
+        let (file, mut fields) = (FieldFile::open(path, world, false)?, sampler.fields());
+        for index in 0..world.max(fields.len()) {
+            file.read(fields.get_mut(index).map(|field| (field.number, &mut field.links)))?;
         }
         file.close()?;
-        sampler.rung_of_chain.clone_from(&self.state.rung_of_chain);
-        match sampler.fingerprint() {
-            Ok(fingerprint) if fingerprint == self.state.fingerprint => Ok(()),
-            _ => Err(Error::file(&path, "it is damaged: its links do not match its fingerprint")),
+        if sampler.hashes() == self.state.hashes {
+            Ok(())
+        } else {
+            Err(Error::file(path, "it is damaged: its links do not match their hashes"))
         }
     }
 
@@ -75,29 +133,40 @@ impl Checkpoint {
         (sampler, rows): (&mut Sampler<T>, &History),
         world: &Comm,
     ) -> Result<()> {
-        let path = folder.checkpoint();
-        self.state.fingerprint = sampler.fingerprint()?;
-        self.state.rung_of_chain.clone_from(&sampler.rung_of_chain);
+        let (path, state) = (folder.checkpoint(), &mut self.state);
+        sampler.check_links()?;
+        (state.hashes, state.journey) = (sampler.hashes(), sampler.journey());
+        state.rung_of_chain.clone_from(&sampler.rung_of_chain);
         if world.is_root() {
-            self.state.journal.append(&folder.journal(), rows)?;
+            let theory = sampler.method().theory;
+            // To `measure` and `run.start` it stands for the first chain on the highest rung that has one.
+            let field = state
+                .rung_of_chain
+                .iter()
+                .position(|rung| Some(rung) == state.rung_of_chain.iter().max())
+                .unwrap_or(0);
+            state.journal.append(&folder.journal(), rows)?;
             let writer = Writer::create(&path, CHECKPOINT)?;
             writer.text("input", &self.input)?;
-            writer.json("state", &self.state)?;
-            io::reserve_fields::<T>(
-                &writer,
-                sampler.method().chains(),
-                sampler.method().theory.size,
+            writer.json("state", state)?;
+            writer.json(
+                "gauge",
+                &Contents {
+                    field: field as u32,
+                    checksum: state.hashes[field],
+                    boundary: theory.boundary,
+                },
             )?;
-            writer.close()?;
+            io::reserve_fields::<T>(writer, sampler.field_count(), theory.size)?;
         }
         world.barrier();
-        let file = FieldFile::open(&io::draft(&path), world, true)?;
-        for index in 0..transfers(sampler, world) {
-            file.write(sampler.chains().get(index).map(|chain| (chain.number, &chain.links)))?;
+        let (file, fields) = (FieldFile::open(&io::draft(&path), world, true)?, sampler.fields());
+        for index in 0..world.max(fields.len()) {
+            file.write(fields.get(index).map(|field| (field.number, &field.links)))?;
         }
         file.close()?;
         world.barrier();
-        if world.is_root() { io::commit(&path) } else { Ok(()) }
+        if world.is_root() { io::commit_keeping_previous(&path) } else { Ok(()) }
     }
 
     /// Replaces `data.h5` by `history`. Not collective.
@@ -119,13 +188,17 @@ impl Checkpoint {
         io::commit(&folder.data())
     }
 
-    pub(super) fn facts(&self, thermalize: u64) -> Facts {
-        let State { step, fingerprint, model, core_seconds, .. } = &self.state;
+    /// `lead_in` is the number of steps that do not count.
+    pub(super) fn facts(&self, lead_in: u64) -> Facts {
+        let state = &self.state;
+        let fingerprint = state.hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(hash));
         Facts {
-            steps: step.saturating_sub(thermalize),
-            fingerprint: fingerprint.clone(),
-            model: model.clone(),
-            core_seconds: *core_seconds,
+            steps: state.step.saturating_sub(lead_in + u64::from(state.journey.is_some())),
+            discarded: None,
+            fingerprint: Some(format!("{fingerprint:016x}")),
+            model: state.model.clone(),
+            protocols: state.protocols.clone(),
+            core_seconds: state.core_seconds,
         }
     }
 }

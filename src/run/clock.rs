@@ -1,12 +1,10 @@
-//! Time: what it was spent on, and when to log, save and stop. No result depends on it.
+//! Time: what it was spent on, and when to save and stop. No result depends on it.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::Machine;
 use super::input::RunKeys;
-
-const LOG_EVERY: Duration = Duration::from_secs(20);
+use super::{Machine, Progress};
 
 /// What all ranks are to do after a step.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,13 +20,12 @@ pub(super) struct Clock<'a> {
     began: Instant,
     lap: Instant,
     saved: Instant,
-    logged: Instant,
 }
 
 impl<'a> Clock<'a> {
     pub(super) fn new(machine: &'a Machine, keys: &'a RunKeys) -> Self {
         let now = Instant::now();
-        Self { machine, keys, began: now, lap: now, saved: now, logged: now }
+        Self { machine, keys, began: now, lap: now, saved: now }
     }
 
     /// The core-seconds since the last call.
@@ -56,18 +53,11 @@ impl<'a> Clock<'a> {
         self.saved = Instant::now();
     }
 
-    /// Whether it is time for a line of progress.
-    pub(super) fn log_is_due(&mut self) -> bool {
-        let due = self.logged.elapsed() >= LOG_EVERY;
-        if due {
-            self.logged = Instant::now();
-        }
-        due
-    }
-
-    /// The time that `left` steps will take, if `done` took the time since this clock was made.
-    pub(super) fn time_left(&self, done: u64, left: u64) -> humantime::FormattedDuration {
-        let seconds = self.began.elapsed().as_secs_f64() * left as f64 / done.max(1) as f64;
-        humantime::format_duration(Duration::from_secs(seconds as u64))
+    /// Reports that `done` of `total` steps are done, of which `first` were before this clock.
+    pub(super) fn report(&self, [first, done, total]: [f64; 3], describe: &dyn Fn() -> String) {
+        let left = Duration::try_from_secs_f64(
+            self.began.elapsed().as_secs_f64() * (total - done) / (done - first),
+        );
+        (self.machine.progress)(&Progress { fraction: done / total, left: left.ok(), describe });
     }
 }

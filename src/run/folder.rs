@@ -31,9 +31,9 @@ impl Folder {
             |fault: String| Error::Input(format!("run.output: {fault}; choose another folder"));
         let foreign_input =
             fs::read(folder.input()).is_ok_and(|text| !text.starts_with(HEADER.as_bytes()));
-        let orphan = [folder.data(), folder.summary()]
+        let orphan = [folder.data(), folder.summary(), folder.report()]
             .into_iter()
-            .find(|file| file.exists() && !folder.checkpoint().exists());
+            .find(|file| file.exists() && !folder.has_checkpoint());
         if let Some(file) = orphan.or(foreign_input.then(|| folder.input())) {
             return Err(refuse(format!("a run there would overwrite {}", file.display())));
         }
@@ -50,6 +50,40 @@ impl Folder {
             }
         }
         Ok(folder)
+    }
+
+    /// Creates a folder for results that come from other folders. It must not be that of a run.
+    pub(super) fn for_analysis(path: &Path) -> Result<Self> {
+        let folder = Self::at(path);
+        if folder.has_checkpoint() || folder.input().exists() {
+            return Err(Error::Input(format!(
+                "--output: {} holds a run; choose another folder",
+                path.display()
+            )));
+        }
+        fs::create_dir_all(path)
+            .map_err(|cause| Error::Input(format!("--output: {}: {cause}", path.display())))?;
+        Ok(folder)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn has_checkpoint(&self) -> bool {
+        crate::io::any_version(&self.checkpoint())
+    }
+
+    pub(super) fn report(&self) -> PathBuf {
+        self.path.join("report.html")
+    }
+
+    pub(super) fn configs(&self) -> PathBuf {
+        self.path.join("configs")
+    }
+
+    pub(super) fn vacuum(&self) -> PathBuf {
+        self.path.join("vacuum")
     }
 
     pub(super) fn input(&self) -> PathBuf {

@@ -1,16 +1,20 @@
-//! The observables of a gauge file.
+//! Commands on gauge files: their observables, and conversion.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Machine, Planner};
-use crate::error::Result;
-use crate::io::Nersc;
-use crate::lattice::{Links, Size, Sum};
-use crate::observe::{Stepping, Topology, WilsonFlow};
-use crate::su3::Su3;
-use crate::theory::{Plaquettes, Theory};
+use super::folder::Folder;
+use super::{Machine, Planner, forecast};
+use crate::error::{Error, Result};
+use crate::io::gauge::{GaugeFile, GaugeFormat, Saving, link_trace};
+use crate::io::{self, History};
+use crate::lattice::{Links, Size};
+use crate::observe::{Measurement, Meter, Sample};
+use crate::report::{Facts, Page, Summary};
+use crate::sampler::{Method, tables};
+use crate::theory::{Boundary, Plaquettes, Rung, Theory};
 
 /// The observables of one file.
 #[derive(Debug, Serialize)]
@@ -18,70 +22,148 @@ pub struct Measured {
     /// Its name, as given.
     pub file: String,
     /// Its format.
-    pub format: &'static str,
+    pub format: GaugeFormat,
     /// The extents of its lattice.
     pub size: Size,
-    /// `<Re tr U_p> / 3`.
-    pub plaquette: f64,
+    /// Its boundary condition in time.
+    pub boundary: Boundary,
     /// `<Re tr U> / 3`.
     pub link_trace: f64,
-    /// The Wilson flow, from time 0.
-    pub flow: Vec<FlowPoint>,
-}
-
-/// The observables at one flow time.
-#[derive(Debug, Serialize)]
-pub struct FlowPoint {
-    /// The flow time.
-    pub t: f64,
-    /// The plaquette.
-    pub plaquette: f64,
-    /// The energy and the charge.
+    /// All the others.
     #[serde(flatten)]
-    pub topology: Topology,
+    pub sample: Sample,
 }
 
-/// Measures the file at `path` up to the flow time `end`, in double precision. Idle ranks, which
-/// never include rank 0, return `None`.
+/// A file's field in double precision, with its theory. Idle ranks, which never include rank 0,
+/// have none.
+type Loaded = Option<(Links<f64>, Theory)>;
+
+/// `size` serves a file that states none. `reals` per site will be needed.
+fn load(
+    path: &Path,
+    size: Option<Size>,
+    reals: usize,
+    machine: &Machine,
+) -> Result<(GaugeFile, Loaded)> {
+    let file = machine.agree(GaugeFile::open(path, size))?;
+    let plan = machine.plan(&Planner::new(file.size(), machine.level.lanes::<f64>(), 1))?;
+    machine.check_memory(
+        &path.display().to_string(),
+        (8 * reals) as f64 * plan.subgroups[0].decomposition.stored_sites() as f64,
+    )?;
+    let read = |(lattice, _)| {
+        let mut links = Links::zeros(&lattice);
+        file.read(&mut links)
+            .map(|boundary| (links, Theory { boundary, ..Theory::periodic(file.size()) }))
+    };
+    let loaded = machine.agree(machine.share(&plan).map(read).transpose())?;
+    Ok((file, loaded))
+}
+
+/// Measures the file at `path`, with time slices whenever its boundaries are open. `size` serves
+/// a file that states none. Only rank 0 is sure to get the result.
 pub fn measure(
     path: &Path,
-    end: f64,
-    stepping: Stepping,
+    size: Option<Size>,
+    measurement: &Measurement,
     machine: &Machine,
 ) -> Result<Option<Measured>> {
-    let file = machine.agree(Nersc::open(path))?;
-    let (_, share) =
-        machine.lay_out::<f64>(&Planner::new(file.size, machine.level.lanes::<f64>(), 1))?;
-    let mut links = share.map(|(lattice, _)| Links::zeros(&lattice));
-    machine.agree(links.as_mut().map_or(Ok(()), |links| file.read(links)))?;
-    let Some(links) = links else { return Ok(None) };
-
-    let (lattice, theory) = (links.lattice(), Theory::periodic(file.size));
-    let mut traces = [Sum::default()];
-    for link in lattice.sites().flat_map(|(_, place)| links.get(place)) {
-        traces[0].add_term(Su3::from_reals(&link).matrix().trace().re);
-    }
-    Sum::across(lattice.comm(), &mut traces);
-
-    let plaquettes = Plaquettes::new(lattice, &theory);
-    let (times, mut flow) = (stepping.every_step(end), Vec::<FlowPoint>::new());
-    WilsonFlow::new(&plaquettes, theory.boundary, stepping).run(
-        &links,
-        &times,
-        |flowed, topology| {
-            flow.push(FlowPoint {
-                t: times[flow.len()],
-                plaquette: plaquettes.mean(flowed),
-                topology,
-            });
-        },
-    )?;
+    let (file, loaded) =
+        load(path, size, forecast::LINKS + forecast::measuring(measurement), machine)?;
+    let largest =
+        loaded.as_ref().map_or(usize::MAX, |(_, theory)| Measurement::largest_loop(theory));
+    let fault = || {
+        Error::Input(format!("--wilson-loops: in {} they can be at most {largest}", path.display()))
+    };
+    machine.agree((measurement.wilson_loops <= largest).then_some(()).ok_or_else(fault))?;
+    let Some((links, Theory { size, boundary, .. })) = loaded else { return Ok(None) };
+    let plaquettes =
+        Arc::new(Plaquettes::new(links.lattice(), &Theory { boundary, ..Theory::periodic(size) }));
+    let measurement = Measurement {
+        slices: measurement.slices || boundary == Boundary::Open,
+        ..measurement.clone()
+    };
     Ok(Some(Measured {
         file: path.display().to_string(),
-        format: "nersc",
-        size: file.size,
-        plaquette: flow[0].plaquette,
-        link_trace: traces[0].value() / (12 * lattice.volume()) as f64,
-        flow,
+        format: file.format(),
+        size,
+        boundary,
+        link_trace: link_trace(&links, boundary),
+        sample: Meter::new(&measurement, &plaquettes, boundary).read(&links, true)?,
     }))
+}
+
+/// Treats `files` as the successive fields of one chain, and writes their summary and report into
+/// the folder `output`. Not collective.
+pub fn summarize_files(
+    files: &[Measured],
+    measurement: &Measurement,
+    output: &Path,
+) -> Result<Summary> {
+    let Measured { size, boundary, .. } = files[0];
+    let mut history = History::default();
+    for (step, file) in (1..).zip(files) {
+        if (file.size, file.boundary) != (size, boundary) {
+            return Err(Error::Input(format!(
+                "--output: {} and {} are not of one ensemble",
+                files[0].file, file.file
+            )));
+        }
+        history.push(tables::MEASURE_STEP, &[], &[f64::from(step)]);
+        for (name, table) in tables::of_sample(&file.sample).tables() {
+            history.push(name, &[&[1, 1], table.row_shape()].concat(), table.values());
+        }
+    }
+    // Gauge files do not state their coupling. Whatever it is, the rung is flowed.
+    let chain =
+        Method::chain(Theory { boundary, ..Theory::periodic(size) }, Rung::uniform(f64::INFINITY));
+    let (method, histories) = (&Method { measurement: measurement.clone(), ..chain }, &[history]);
+    let summary =
+        Summary::new(method, histories, Facts { steps: files.len() as u64, ..Facts::default() });
+    let (folder, names) = (
+        Folder::for_analysis(output)?,
+        files.iter().map(|file| file.file.as_str()).collect::<Vec<_>>(),
+    );
+    let page = Page {
+        title: "Gauge files",
+        summary: &summary,
+        method,
+        histories,
+        curves: &History::default(),
+        input: &names.join("\n"),
+    };
+    io::replace(&folder.summary(), io::to_json(&summary))?;
+    io::replace(&folder.report(), page.html())?;
+    Ok(summary)
+}
+
+/// What `lqflow convert` is to do.
+#[derive(Debug)]
+pub struct Conversion {
+    /// The file to read.
+    pub from: PathBuf,
+    /// The extents of its lattice, if it states none.
+    pub size: Option<Size>,
+    /// The file to write.
+    pub to: PathBuf,
+    /// Its format.
+    pub format: GaugeFormat,
+    /// Whether it may replace a file.
+    pub force: bool,
+}
+
+impl Conversion {
+    /// Converts, keeping the precision where the format has a choice.
+    pub fn run(&self, machine: &Machine) -> Result<()> {
+        if machine.world.any(self.to.exists() && !self.force) {
+            return Err(Error::Input(format!(
+                "{} exists; give --force to replace it",
+                self.to.display()
+            )));
+        }
+        let (file, loaded) = load(&self.from, self.size, 2 * forecast::LINKS, machine)?;
+        let Some((links, Theory { boundary, .. })) = loaded else { return Ok(()) };
+        Saving { format: self.format, double: file.is_double(), boundary, step: 0 }
+            .write(&self.to, &links)
+    }
 }

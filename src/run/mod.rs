@@ -1,108 +1,71 @@
 //! From an input file to results: the plan, the run loop, checkpoints and stop signals.
-//! The commands here are collective over all ranks.
+//! The commands here are collective over all ranks, unless they say otherwise.
 
+mod analysis;
 mod bench;
 mod builtin;
 mod checkpoint;
 mod clock;
+mod ensemble;
 mod folder;
+mod forecast;
 mod input;
+mod machine;
 mod measure;
 mod models;
 mod plan;
 mod sampling;
+mod start;
 mod training;
 
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
-
-use log::warn;
-
+pub use analysis::Analysis;
 pub use bench::{Timing, bench};
 pub use builtin::EXAMPLES;
+pub use forecast::Forecast;
 pub use input::Input;
-pub use measure::{FlowPoint, Measured, measure};
+pub use machine::{Machine, Progress};
+pub use measure::{Conversion, Measured, measure, summarize_files};
 pub use plan::{Plan, Planner, Subgroup};
 
-use crate::comm::Comm;
-use crate::error::{Error, Result};
-use crate::io;
-use crate::lattice::Lattice;
+use crate::bridge::Map;
+use crate::error::Result;
 use crate::report::Summary;
+use crate::sampler::Observer;
 use crate::simd::{Level, Real};
-use checkpoint::Checkpoint;
 use folder::Folder;
 use input::Precision;
 
-/// The ranks of a job, and what they agree on.
-pub struct Machine {
-    /// All ranks.
-    pub world: Arc<Comm>,
-    /// The CPU level that all of them have.
-    pub level: Level,
-    /// The threads of all ranks.
-    pub cores: usize,
-    /// When the job began.
-    pub start: Instant,
-    /// Set, on any rank, to have a run save its state and stop.
-    pub stop: Arc<AtomicBool>,
+/// Makes a [`Map`] for each run.
+pub type MapMaker<T> = Box<dyn Fn() -> Box<dyn Map<T>>>;
+
+/// What a program of the user's own adds to a run with links of `T`.
+#[derive(Default)]
+pub struct Custom<T> {
+    /// Observables, by name. They get histories and estimates like the built-in ones.
+    pub observers: Vec<(String, Observer<T>)>,
+    /// The map of every bridge, or of every step of one that anneals.
+    pub map: Option<MapMaker<T>>,
 }
 
-impl Machine {
-    /// The ranks of `world`, each with its rayon threads, and with vectors of at most `bits` bits.
-    pub fn new(world: Arc<Comm>, bits: usize) -> Self {
-        let level = Level::detect();
-        let level = level.at_most(world.min(level.bits().min(bits)));
-        let mut cores = [rayon::current_num_threads() as i64];
-        world.sum(&mut cores);
-        Self { world, level, cores: cores[0] as usize, start: Instant::now(), stop: Arc::default() }
-    }
-
-    /// Makes bad input that any rank has found the result of all ranks, so that they end together.
-    /// Other errors are returned at once.
-    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
-        let message = match &result {
-            Ok(_) => None,
-            Err(Error::Input(message)) => Some(message),
-            Err(_) => return result,
-        };
-        let speaker = self.world.min(message.map_or(self.world.size(), |_| self.world.rank()));
-        if speaker == self.world.size() {
-            return result;
-        }
-        let mut bytes = message.map(|message| message.clone().into_bytes()).unwrap_or_default();
-        self.world.broadcast(speaker, &mut bytes);
-        Err(Error::Input(String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    /// Plans the ranks, says if any stay idle, and returns the plan with this rank's lattice and
-    /// chains.
-    fn lay_out<T: Real>(&self, planner: &Planner) -> Result<(Plan, Option<Share<T>>)> {
-        let plan = planner.plan(self.world.size())?;
-        if plan.idle() > 0 {
-            let better: Vec<String> =
-                planner.better_counts(plan.ranks).iter().map(usize::to_string).collect();
-            warn!(
-                "{} of {} ranks stay idle; none would with {} ranks",
-                plan.idle(),
-                plan.ranks,
-                better.join(" or ")
-            );
-        }
-        let own =
-            plan.subgroups.iter().position(|subgroup| subgroup.ranks.contains(&self.world.rank()));
-        let comm = Arc::new(self.world.split(own.unwrap_or(plan.subgroups.len())));
-        let share = own.map(|own| &plan.subgroups[own]);
-        let share = share
-            .map(|own| (Lattice::new(&own.decomposition, comm, self.level), own.chains.clone()));
-        Ok((plan, share))
+impl<T: Real> Custom<T> {
+    /// What a checkpoint remembers of it.
+    fn names(&self) -> Vec<String> {
+        self.observers
+            .iter()
+            .map(|(name, _)| name.clone())
+            .chain(self.map.as_ref().map(|_| "a map".to_owned()))
+            .collect()
     }
 }
 
-/// The lattice of a rank's subgroup, and the chains on it.
-type Share<T> = (Arc<Lattice<T>>, std::ops::Range<usize>);
+/// The same for both precisions.
+#[derive(Default)]
+pub struct Additions {
+    /// For `run.precision = "double"`.
+    pub double: Custom<f64>,
+    /// For `run.precision = "single"`.
+    pub single: Custom<f32>,
+}
 
 /// How a command that can be stopped has ended.
 #[derive(Debug)]
@@ -113,45 +76,50 @@ pub struct Outcome {
     pub summary: Option<Summary>,
 }
 
+/// The input of the second run that the pressure needs, if it is wanted.
+fn vacuum_of(input: &Input) -> Option<Input> {
+    let folder = Folder::at(&input.run.output);
+    input.vacuum(&folder.vacuum(), &folder.model())
+}
+
 /// Trains what is not trained, thermalises, samples and reports, or goes on with that.
-pub fn run(input: &Input, machine: &Machine) -> Result<Outcome> {
-    match input.run.precision {
-        Precision::Double => sampling::run::<f64>(input, machine),
-        Precision::Single => sampling::run::<f32>(input, machine),
-    }
+pub fn run(input: &Input, machine: &Machine, additions: &Additions) -> Result<Outcome> {
+    let outcome = match input.run.precision {
+        Precision::Double => start::run(input, machine, &additions.double),
+        Precision::Single => start::run(input, machine, &additions.single),
+    }?;
+    let Some(vacuum) = vacuum_of(input).filter(|_| outcome.finished) else { return Ok(outcome) };
+    let folder = machine.agree(Folder::claim(&input.run.output, &machine.world))?;
+    let finished = run(&vacuum, machine, additions)?.finished;
+    Ok(Outcome {
+        finished,
+        summary: machine.world.is_root().then(|| analysis::report_again(&folder)).transpose()?,
+    })
 }
 
 /// Only trains, into `model.h5` in the output folder. `bridge.model` is ignored.
 pub fn train(input: &Input, machine: &Machine) -> Result<Outcome> {
     let recipe = machine.agree(models::Recipe::new(input))?;
+    recipe.check_memory(machine)?;
     let folder = machine.agree(Folder::claim(&input.run.output, &machine.world))?;
     let finished = training::obtain(&recipe, input, &folder, machine)?.is_some();
     Ok(Outcome { finished, summary: None })
 }
 
-/// Rewrites the summary of the run in `folder` from its last checkpoint. Not collective.
-pub fn analyze(folder: &Path) -> Result<Summary> {
-    let folder = Folder::at(folder);
-    if !folder.checkpoint().exists() {
-        return Err(Error::Input(format!(
-            "{} does not exist: name the output folder of a run",
-            folder.checkpoint().display()
-        )));
+/// What a run needs from its start on `ranks` ranks, each with the threads of the present rayon
+/// pool. It writes nothing. Not collective.
+pub fn check(input: &Input, ranks: usize, level: Level) -> Result<Forecast> {
+    let of = |input: &Input| match input.run.precision {
+        Precision::Double => forecast::forecast::<f64>(input, ranks, level),
+        Precision::Single => forecast::forecast::<f32>(input, ranks, level),
+    };
+    let mut forecast = of(input)?;
+    if let Some(mut vacuum) = vacuum_of(input) {
+        // The model that it takes from the first run is not there yet, and is trained only once.
+        vacuum.bridge.model.clone_from(&input.bridge.model);
+        let more = of(&vacuum)?;
+        forecast.memory = forecast.memory.max(more.memory);
+        (1..4).for_each(|part| forecast.seconds[part] += more.seconds[part]);
     }
-    let checkpoint = Checkpoint::read(&folder)?;
-    write_summary(&folder, &checkpoint, &checkpoint.state.journal.read(&folder.journal())?)
-}
-
-fn write_summary(
-    folder: &Folder,
-    checkpoint: &Checkpoint,
-    history: &io::History,
-) -> Result<Summary> {
-    let input = Input::parse(&checkpoint.input, Path::new("."), &[])?;
-    let summary = Summary::new(&input.method(), history, checkpoint.facts(input.run.thermalize));
-    io::replace(
-        &folder.summary(),
-        serde_json::to_string_pretty(&summary).expect("plain data") + "\n",
-    )?;
-    Ok(summary)
+    Ok(forecast)
 }

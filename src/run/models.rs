@@ -4,12 +4,14 @@ use std::path::Path;
 
 use log::warn;
 
+use super::Machine;
 use super::builtin::MODELS;
 use super::folder::Folder;
 use super::input::{BUILTIN, BridgeKind, Input};
 use crate::error::{Error, InFile, Result};
 use crate::flow::{Architecture, Model};
 use crate::io;
+use crate::lattice::volume;
 use crate::theory::Rung;
 use crate::train::Training;
 
@@ -72,9 +74,9 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub(super) fn new(input: &Input) -> Result<Self> {
-        if input.bridge.kind != BridgeKind::Flow {
+        if !input.bridge.kind.has_layers() {
             return Err(Error::Input(
-                "bridge.kind: there is nothing to train unless it is \"flow\"".into(),
+                "bridge.kind: there is nothing to train unless it is \"flow\" or \"snf\"".into(),
             ));
         }
         let start = input
@@ -89,6 +91,26 @@ impl Recipe {
         let training = input.training(&architecture, start.as_ref().map(Model::hash));
         Ok(Self { architecture, rungs: input.method().rungs, training, start })
     }
+
+    /// Refuses a training that cannot fit. Collective.
+    pub(super) fn check_memory(&self, machine: &Machine) -> Result<()> {
+        machine.check_memory(
+            "train.size",
+            self.memory(rayon::current_num_threads(), machine.world.size()),
+        )
+    }
+
+    /// The bytes that its fields take on one of `ranks` ranks, each with so many `threads`.
+    pub(super) fn memory(&self, threads: usize, ranks: usize) -> f64 {
+        let (Architecture { passes, mask, smearing, patch, .. }, sites) =
+            (self.architecture, volume(self.training.size) as f64);
+        let chains = (self.rungs.len() - 1) * self.training.batch;
+        let tape = 48 * (passes * mask * (4 + mask) + 2) + 72 * (6 * smearing + 4);
+        let taped = patch.map_or(sites, |patch| volume(patch.size()) as f64);
+        let own = chains.div_ceil(ranks);
+        // A checkpoint gathers all chains.
+        4.0 * (48.0 * sites * (own + 2 * chains) as f64 + taped * (tape * threads.min(own)) as f64)
+    }
 }
 
 /// The source of a run's flows.
@@ -100,7 +122,7 @@ pub(super) enum Source {
 impl Source {
     /// `None` if the bridges have no flows.
     pub(super) fn of(input: &Input) -> Result<Option<Self>> {
-        if input.bridge.kind != BridgeKind::Flow {
+        if !input.bridge.kind.has_layers() {
             return Ok(None);
         }
         let Some(name) = &input.bridge.model else {
@@ -108,7 +130,21 @@ impl Source {
         };
         let named = Named::load(input, "bridge.model", name)?;
         let (trained, wanted) = (&named.model.description.rungs, input.method().rungs);
-        if !wanted.windows(2).all(|pair| trained.windows(2).any(|known| known == pair)) {
+        // An evolution interpolates, so its model need only span its rungs.
+        let span = |pick: fn(f64, f64) -> f64| {
+            trained.iter().map(|rung| rung.defect_beta).reduce(pick).unwrap_or_default()
+        };
+        let spans = |rung: &Rung| {
+            (span(f64::min)..=span(f64::max)).contains(&rung.defect_beta)
+                && (named.model.description.architecture.patch.is_none()
+                    || trained.iter().all(|known| known.beta == rung.beta))
+        };
+        let suits = if input.bridge.kind == BridgeKind::Snf {
+            wanted.iter().all(spans)
+        } else {
+            wanted.windows(2).all(|pair| trained.windows(2).any(|known| known == pair))
+        };
+        if !suits {
             let show =
                 |rungs: &[Rung]| rungs.iter().map(Rung::to_string).collect::<Vec<_>>().join(", ");
             warn!(

@@ -147,6 +147,17 @@ impl Planner {
 }
 
 impl Plan {
+    /// Says that ranks stay idle, and names the `better` counts.
+    pub(super) fn idleness(&self, better: &[usize]) -> String {
+        let better: Vec<String> = better.iter().map(usize::to_string).collect();
+        format!(
+            "{} of {} ranks stay idle; none would with {} ranks",
+            self.idle(),
+            self.ranks,
+            better.join(" or ")
+        )
+    }
+
     /// The number of ranks that hold no chain.
     pub fn idle(&self) -> usize {
         self.ranks - self.subgroups.last().map_or(0, |subgroup| subgroup.ranks.end)

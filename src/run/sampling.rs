@@ -1,148 +1,25 @@
-//! The loop of a run: start or resume, thermalise, sample, save, report.
+//! The loop of a run: thermalise, sample, save, report.
 
-use std::path::Path;
+use std::time::{Duration, Instant};
 
 use hdf5::H5Type;
 use log::info;
 
-use super::checkpoint::{Checkpoint, State};
+use super::checkpoint::Checkpoint;
 use super::clock::{Clock, Next};
 use super::folder::Folder;
 use super::input::Input;
-use super::models::Source;
-use super::{Machine, Outcome, Planner, training, write_summary};
-use crate::error::{Error, Result};
-use crate::flow::Model;
-use crate::io::{self, History, Nersc};
-use crate::lattice::{Address, Purpose, volume};
+use super::{Machine, Outcome, analysis, ensemble};
+use crate::error::Result;
+use crate::io::History;
+use crate::lattice::volume;
 use crate::sampler::{Sampler, SamplerKind, tables};
 use crate::simd::Real;
-use crate::train::training_seconds;
-use crate::update::randomize;
 
-pub(super) fn run<T: Real + H5Type>(input: &Input, machine: &Machine) -> Result<Outcome> {
-    let (world, method) = (&machine.world, input.method());
-    let mut clock = Clock::new(machine, &input.run);
-    let source = machine.agree(Source::of(input))?;
-    let resolved = input.resolved(source.as_ref().map(Source::architecture))?;
-    let planner = Planner::new(method.theory.size, machine.level.lanes::<T>(), method.chains());
-    let (plan, share) =
-        machine.lay_out::<T>(&planner.with(input.parallel.groups, input.parallel.grid))?;
-    let mut sampler = Sampler::new(&method, world, share);
-    if !world.any(Folder::at(&input.run.output).checkpoint().exists()) {
-        machine.agree(start(input, &mut sampler))?;
-    }
+/// An evolution comes up this often to report its progress.
+const SURFACE_EVERY: Duration = Duration::from_secs(1);
 
-    let folder = machine.agree(Folder::claim(&input.run.output, world))?;
-    let resumed = world.any(folder.checkpoint().exists());
-    let state =
-        if resumed { resume(&folder, &resolved, &mut sampler, machine)? } else { State::default() };
-    let mut checkpoint = Checkpoint { input: resolved, state };
-    info!("{} rank(s), {} core(s), {}: {plan}", world.size(), machine.cores, machine.level.name());
-    checkpoint.state.core_seconds.total += clock.lap();
-
-    if let Some(source) = source {
-        let Some(model) = model(source, input, &folder, machine)? else {
-            return Ok(Outcome { finished: false, summary: None });
-        };
-        let state = &mut checkpoint.state;
-        if state.model.replace(model.hash()).is_some_and(|before| before != model.hash()) {
-            return Err(Error::Input(format!(
-                "bridge.model: the run in {} began with another model",
-                input.run.output.display()
-            )));
-        }
-        if !resumed && world.is_root() && folder.training().exists() {
-            state.core_seconds.train = training_seconds(&folder.training())?;
-            state.core_seconds.total += state.core_seconds.train;
-        }
-        sampler.use_model(&model);
-    }
-    let mut history = History::default();
-    if world.is_root() {
-        io::replace(&folder.input(), &checkpoint.input)?;
-        if resumed {
-            history = checkpoint.state.journal.read(&folder.journal())?;
-        }
-    }
-    let clock = Clock::new(machine, &input.run);
-    Run {
-        input,
-        machine,
-        folder,
-        clock,
-        sampler,
-        checkpoint,
-        history,
-        rows: History::default(),
-        exported: 0,
-    }
-    .finish(resumed)
-}
-
-fn start<T: Real>(input: &Input, sampler: &mut Sampler<T>) -> Result<()> {
-    let (seed, size) = (sampler.method().seed, sampler.method().theory.size);
-    match input.start() {
-        "cold" => Ok(()),
-        "hot" => {
-            for chain in sampler.chains() {
-                randomize(&mut chain.links, Address::new(seed, Purpose::Start, chain.number, 0));
-            }
-            Ok(())
-        }
-        path => {
-            let named = |fault: String| {
-                Error::Input(format!(
-                    "run.start: {fault}; give \"cold\", \"hot\" or a NERSC file of the lattice"
-                ))
-            };
-            let file = Nersc::open(Path::new(path)).map_err(|cause| named(cause.to_string()))?;
-            if file.size != size {
-                return Err(named(format!("{path} has the extents {:?}, not {size:?}", file.size)));
-            }
-            sampler.chains().iter_mut().try_for_each(|chain| file.read(&mut chain.links))
-        }
-    }
-}
-
-fn resume<T: Real + H5Type>(
-    folder: &Folder,
-    resolved: &str,
-    sampler: &mut Sampler<T>,
-    machine: &Machine,
-) -> Result<State> {
-    let checkpoint = Checkpoint::read(folder)?;
-    let differences = Input::differences(&checkpoint.input, resolved);
-    if !differences.is_empty() {
-        let fault = format!(
-            "{} is of a run with other settings: {}",
-            folder.checkpoint().display(),
-            differences.join(", ")
-        );
-        return Err(Error::Input(format!("{fault}; restore them, or choose another run.output")));
-    }
-    checkpoint.restore(folder, sampler, &machine.world)?;
-    info!("resuming from {} after {} steps", folder.checkpoint().display(), checkpoint.state.step);
-    Ok(checkpoint.state)
-}
-
-/// `None` if its training was stopped early.
-fn model(
-    source: Source,
-    input: &Input,
-    folder: &Folder,
-    machine: &Machine,
-) -> Result<Option<Model>> {
-    match source {
-        Source::Trained(recipe) => training::obtain(&recipe, input, folder, machine),
-        Source::Named(named) => {
-            machine.agree(if machine.world.is_root() { named.keep_in(folder) } else { Ok(()) })?;
-            Ok(Some(named.model))
-        }
-    }
-}
-
-struct Run<'a, T> {
+pub(super) struct Run<'a, T> {
     input: &'a Input,
     machine: &'a Machine,
     folder: Folder,
@@ -156,78 +33,152 @@ struct Run<'a, T> {
     exported: usize,
 }
 
-impl<T: Real + H5Type> Run<'_, T> {
-    fn finish(mut self, resumed: bool) -> Result<Outcome> {
-        let (first, last) =
-            (self.checkpoint.state.step, self.input.run.thermalize + self.input.run.steps);
+impl<'a, T: Real + H5Type> Run<'a, T> {
+    pub(super) fn new(
+        (input, machine): (&'a Input, &'a Machine),
+        folder: Folder,
+        sampler: Sampler<T>,
+        (checkpoint, history): (Checkpoint, History),
+    ) -> Self {
+        let clock = Clock::new(machine, &input.run);
+        Self {
+            input,
+            machine,
+            folder,
+            clock,
+            sampler,
+            checkpoint,
+            history,
+            rows: History::default(),
+            exported: 0,
+        }
+    }
+
+    /// The steps done, with the part of one whose copies are still travelling.
+    fn position(&self) -> f64 {
+        self.checkpoint.state.step as f64 + self.sampler.travelled().map_or(0.0, |part| part - 1.0)
+    }
+
+    pub(super) fn finish(mut self, resumed: bool) -> Result<Outcome> {
+        let (first, last) = (self.position(), (self.input.lead_in() + self.input.run.steps) as f64);
         let mut next = Next::Continue;
-        while self.checkpoint.state.step < last && next != Next::Stop {
+        while self.position() < last && next != Next::Stop {
             if next == Next::Save {
                 self.save(false)?;
             }
             next = self.step()?;
-            if self.clock.log_is_due() {
-                self.log_progress(first, last);
-            }
+            self.clock.report(
+                [first, self.position(), last].map(|position| self.effort(position)),
+                &|| self.describe(),
+            );
         }
         if !resumed || first < last {
             self.save(true)?;
         } else if self.machine.world.is_root() {
-            self.checkpoint.write_data(&self.folder, self.sampler.method(), &self.history)?;
+            self.export()?;
         }
-        let finished = self.checkpoint.state.step >= last;
+        let finished = self.position() >= last;
         if !finished {
-            info!(
-                "stopped after {} of {last} steps; run again to go on",
-                self.checkpoint.state.step
-            );
+            info!("stopped after {} of {last} steps; run again to go on", self.position().floor());
         }
         let summary = self
             .machine
             .world
             .is_root()
-            .then(|| write_summary(&self.folder, &self.checkpoint, &self.history));
+            .then(|| analysis::report_run(&self.folder, self.checkpoint, self.history));
         Ok(Outcome { finished, summary: summary.transpose()? })
     }
 
-    /// An update, then the bridges and the measurement if they are due. Both are counted from the
-    /// end of thermalisation, during which bridges run unrecorded if they can change a chain.
-    fn step(&mut self) -> Result<Next> {
-        let State { step, core_seconds: seconds, .. } = &mut self.checkpoint.state;
-        *step += 1;
-        let count = *step as i64 - self.input.run.thermalize as i64;
-        let (sampling, kind) = (count > 0, self.sampler.method().kind);
-        let due = |every: u64| count % every as i64 == 0;
-        let measure = sampling && due(self.input.measure_every());
+    /// A measure of the time up to `position`, in which each step of an evolution counts as one.
+    fn effort(&self, position: f64) -> f64 {
+        let method = self.sampler.method();
+        let evolves = method
+            .anneal
+            .as_ref()
+            .filter(|anneal| method.kind == SamplerKind::Jarzynski && anneal.patch.is_none());
+        let per_round =
+            evolves.map_or(0, |anneal| anneal.steps * (method.rungs.len() - 1) * method.population);
+        let (since, every) = (
+            (position - self.input.run.thermalize as f64).max(0.0),
+            self.input.bridge_every() as f64,
+        );
+        position + per_round as f64 * ((since / every).floor() + since.fract())
+    }
 
-        self.sampler.update(*step);
-        let next = self.clock.next();
+    /// An update, then the bridges and the measurement if they are due. Both are counted from the
+    /// end of the lead-in, during which bridges run unrecorded if they can change a chain or serve
+    /// as a pilot. A step whose evolution pauses is taken up by the next call.
+    fn step(&mut self) -> Result<Next> {
+        let (input, state, world) = (self.input, &mut self.checkpoint.state, &self.machine.world);
+        if !self.sampler.is_travelling() {
+            state.step += 1;
+            self.sampler.update(state.step);
+        }
+        let mut next = self.clock.next();
         let updating = self.clock.lap();
 
+        let count = state.step as i64 - input.lead_in() as i64;
+        let (sampling, kind) = (count > 0, self.sampler.method().kind);
+        let due = |every: u64| count % every as i64 == 0;
+        let (piloting, measure) = (
+            !sampling && state.step > input.run.thermalize,
+            sampling && due(input.measure_every()),
+        );
+        let keep = input.run.save_every.is_some_and(|every| sampling && due(every));
+        self.sampler.hooks.keeper =
+            keep.then(|| ensemble::keeper(input, &self.folder, count as u64));
+        self.sampler.piloting = piloting;
+
         let mut measuring = 0.0;
-        let crosses = kind != SamplerKind::Chain && (sampling || kind != SamplerKind::Jarzynski);
-        if crosses && due(self.input.bridge_every()) {
-            let rows = if sampling { &mut self.rows } else { &mut History::default() };
-            rows.push(tables::BRIDGE_STEP, &[], &[count as f64]);
-            measuring = self.sampler.cross(*step, measure, rows)? * self.machine.cores as f64;
+        let crosses =
+            kind != SamplerKind::Chain && (sampling || piloting || kind != SamplerKind::Jarzynski);
+        if crosses && due(input.bridge_every()) {
+            let rows = match (sampling, piloting) {
+                (true, _) => &mut self.rows,
+                (_, true) => &mut state.pilot,
+                _ => &mut History::default(),
+            };
+            let start = Instant::now();
+            let mut pause = || {
+                next = self.clock.next();
+                next != Next::Continue || world.any(start.elapsed() > SURFACE_EVERY)
+            };
+            measuring = self.sampler.cross((state.step, measure), rows, &mut pause)?
+                * self.machine.cores as f64;
+            if !self.sampler.is_travelling() {
+                rows.push(tables::BRIDGE_STEP, &[], &[count as f64]);
+            }
+        }
+        let done = !self.sampler.is_travelling();
+        if done && piloting && count == 0 {
+            state.protocols = self.sampler.tuned_protocols(&std::mem::take(&mut state.pilot));
+            state.protocols.iter().for_each(|protocols| self.sampler.follow(protocols));
         }
         let bridging = self.clock.lap() - measuring;
 
-        if measure {
+        if done && measure {
             self.rows.push(tables::MEASURE_STEP, &[], &[count as f64]);
             self.sampler.measure(&mut self.rows)?;
             measuring += self.clock.lap();
         }
 
+        let seconds = &mut state.core_seconds;
         seconds.total += updating + bridging + measuring;
         if sampling {
             seconds.update += updating;
             seconds.bridge += bridging;
             seconds.measure += measuring;
         } else {
-            seconds.thermalize += updating + bridging;
+            *(if piloting { &mut seconds.train } else { &mut seconds.thermalize }) +=
+                updating + bridging;
         }
         Ok(next)
+    }
+
+    /// Rewrites `data.h5` and the list of saved fields. Not collective.
+    fn export(&self) -> Result<()> {
+        self.checkpoint.write_data(&self.folder, self.sampler.method(), &self.history)?;
+        ensemble::write_index(&self.folder, self.sampler.method(), &self.history)
     }
 
     /// Writes a checkpoint. Rewriting `data.h5` costs its length, so until the `last` time it is
@@ -243,7 +194,7 @@ impl<T: Real + H5Type> Run<'_, T> {
                 || values < method.chains() * volume(method.theory.size) * 48
                 || 4 * values >= 5 * self.exported
             {
-                self.checkpoint.write_data(&self.folder, method, &self.history)?;
+                self.export()?;
                 self.exported = values;
             }
         }
@@ -255,17 +206,31 @@ impl<T: Real + H5Type> Run<'_, T> {
         Ok(())
     }
 
-    fn log_progress(&self, first: u64, last: u64) {
-        let (step, keys) = (self.checkpoint.state.step, &self.input.run);
-        let place = match step.checked_sub(keys.thermalize) {
-            Some(count) => format!("step {count}/{}", keys.steps),
-            None => format!("thermalising, step {step}/{}", keys.thermalize),
+    /// Where the run is, its recent acceptance, and its latest charge on the target.
+    fn describe(&self) -> String {
+        const RECENT: usize = 10_000;
+        let (step, input) = (self.checkpoint.state.step, self.input);
+        let mut text = match step.checked_sub(input.lead_in()) {
+            Some(count) => format!("step {count}/{}", input.run.steps),
+            None if step > input.run.thermalize => {
+                format!("pilot, step {}/{}", step - input.run.thermalize, input.pilot_steps())
+            }
+            None => format!("thermalising, step {step}/{}", input.run.thermalize),
         };
-        let accepted = [&self.history, &self.rows]
-            .map(|history| history.get(tables::ACCEPTED).map_or(&[][..], |table| table.values()));
-        let attempts = accepted[0].len() + accepted[1].len();
-        let rate = 100.0 * accepted.into_iter().flatten().sum::<f64>() / attempts as f64;
-        let rate = if attempts > 0 { format!(", {rate:.0}% accepted") } else { String::new() };
-        info!("{place}{rate}, {} left", self.clock.time_left(step - first, last - step));
+        let latest = |name: &'static str| {
+            [&self.rows, &self.history]
+                .into_iter()
+                .filter_map(move |history| history.get(name))
+                .flat_map(|table| table.values().iter().rev())
+        };
+        let accepted: Vec<f64> = latest(tables::ACCEPTED).take(RECENT).copied().collect();
+        text.extend((!accepted.is_empty()).then(|| {
+            format!(
+                ", {:.0}% accepted",
+                100.0 * accepted.iter().sum::<f64>() / accepted.len() as f64
+            )
+        }));
+        text.extend(latest(tables::CHARGE).next().map(|q| format!(", Q = {q:.2}")));
+        text
     }
 }

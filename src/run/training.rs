@@ -9,6 +9,7 @@ use super::input::Input;
 use super::models::Recipe;
 use crate::error::{Error, Result};
 use crate::flow::Model;
+use crate::io;
 use crate::train::Trainer;
 
 /// The model of `recipe`: the one in `folder` if it is there, or else trained now. `None` if the
@@ -55,11 +56,15 @@ fn train(
         recipe.start.as_ref(),
         (world, machine.level),
     );
-    let mut seconds = if world.any(folder.training().exists()) {
-        trainer.resume(&folder.training())?
-    } else {
-        0.0
-    };
+    let mut seconds = 0.0;
+    if world.any(io::any_version(&folder.training())) {
+        let damaged;
+        (seconds, damaged) = io::load_newest(&folder.training(), |path| trainer.resume(path))?;
+        world.barrier();
+        if damaged && world.is_root() {
+            io::set_aside(&folder.training())?;
+        }
+    }
     let (first, bridges) = (trainer.epoch(), recipe.rungs.len() - 1);
     let count = trainer.model().wiring.parameter_count();
     info!(
@@ -89,14 +94,13 @@ fn train(
         let (epoch, epochs) = (trainer.epoch(), training.epochs);
         for (bridge, window) in windows.iter().flatten().enumerate() {
             info!(
-                "epoch {epoch}/{epochs}, bridge {bridge}: loss {:.3}, ESS {:.3}, Var(W) {:.3} ({:.3} without the flow), {} left",
-                window.loss,
-                window.ess,
-                window.variance,
-                window.variance_without,
-                clock.time_left((epoch - first) as u64, (epochs - epoch) as u64)
+                "epoch {epoch}/{epochs}, bridge {bridge}: loss {:.3}, ESS {:.3}, Var(W) {:.3} ({:.3} without the flow)",
+                window.loss, window.ess, window.variance, window.variance_without,
             );
         }
+        clock.report([first, epoch, epochs].map(|count| count as f64), &|| {
+            format!("training, epoch {epoch}/{epochs}")
+        });
         let next = clock.next();
         if next != Next::Continue && epoch < epochs {
             seconds += clock.lap();

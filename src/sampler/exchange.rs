@@ -2,7 +2,7 @@
 //! directions, and the pair is accepted with probability `min(1, exp(-W_forward - W_backward))`.
 
 use super::{Sampler, tables};
-use crate::bridge::{Crossing, Direction};
+use crate::bridge::{Crossing, Direction, Ledger};
 use crate::error::Result;
 use crate::io::History;
 use crate::simd::Real;
@@ -12,8 +12,8 @@ impl<T: Real> Sampler<T> {
     pub(super) fn swap_round(&mut self, step: u64, rows: &mut History) -> Result<()> {
         let (streams, rungs) = (self.method.streams, self.method.rungs.len());
         let bridges = rungs - 1;
-        // By stream and bridge. Works are by direction first.
-        let mut works = vec![0.0; 2 * streams * bridges];
+        // By stream and bridge. Ledgers are by direction first.
+        let mut ledgers = vec![Ledger::default(); 2 * streams * bridges];
         let mut accepted = vec![0.0; streams * bridges];
         for parity in 0..bridges.min(2) {
             // The bridge that each chain is to cross, if any, and which way.
@@ -32,23 +32,28 @@ impl<T: Real> Sampler<T> {
                         let (bridge, direction) = tasks[chain.number]?;
                         Some((
                             entry(chain.number, bridge),
-                            Crossing { links: &chain.links, bridge, direction },
+                            Crossing {
+                                links: &chain.links,
+                                traveller: chain.number,
+                                route: self.method.route(bridge, direction, step),
+                            },
                         ))
                     })
                     .unzip();
                 proposals = subgroup.bridges.propose(&crossings)?;
                 for ((number, crossing), proposal) in numbers.iter().zip(&crossings).zip(&proposals)
                 {
-                    works[crossing.direction as usize * streams * bridges + number] = proposal.work;
+                    ledgers[crossing.route.direction as usize * streams * bridges + number] =
+                        proposal.ledger;
                 }
             }
-            self.world.merge(&mut works);
+            self.world.merge(&mut ledgers);
 
             for (stream, bridge) in
                 (0..streams).flat_map(|s| (parity..bridges).step_by(2).map(move |b| (s, b)))
             {
                 let entry = stream * bridges + bridge;
-                let work = works[entry] + works[streams * bridges + entry];
+                let work = ledgers[entry].work + ledgers[streams * bridges + entry].work;
                 accepted[entry] = f64::from(self.method.accepts(work, stream, step, bridge)?);
             }
             let moves = |chain: usize| {
@@ -60,7 +65,7 @@ impl<T: Real> Sampler<T> {
                 for (chain, proposal) in
                     crossing.zip(proposals).filter(|(chain, _)| moves(chain.number).is_some())
                 {
-                    subgroup.bridges.accept(proposal, &mut chain.links);
+                    subgroup.bridges.accept(&proposal, &mut chain.links);
                 }
             }
             for (chain, rung) in self.rung_of_chain.iter_mut().enumerate() {
@@ -69,9 +74,9 @@ impl<T: Real> Sampler<T> {
                 }
             }
         }
-        let (forward, backward) = works.split_at(streams * bridges);
-        rows.push(tables::FORWARD_WORK, &[streams, bridges], forward);
-        rows.push(tables::BACKWARD_WORK, &[streams, bridges], backward);
+        let (forward, backward) = ledgers.split_at(streams * bridges);
+        self.record(Direction::Forward, forward, rows);
+        self.record(Direction::Backward, backward, rows);
         rows.push(tables::ACCEPTED, &[streams, bridges], &accepted);
         let labels: Vec<f64> = self.rung_of_chain.iter().map(|&rung| rung as f64).collect();
         rows.push(tables::RUNG_OF_CHAIN, &[streams, rungs], &labels);

@@ -7,132 +7,27 @@
 mod exchange;
 mod jarzynski;
 mod measure;
+mod method;
 mod metropolis;
+pub mod tables;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use rand::RngExt;
-use serde::{Deserialize, Serialize};
+pub use jarzynski::Journey;
+pub use measure::{Hooks, Keeper, Observer};
+pub use method::{Method, SamplerKind};
 
-pub use measure::Measurement;
-
-use crate::bridge::Bridges;
+use crate::bridge::{Bridges, Direction, Learned, Ledger, Map, Protocol, SEGMENTS};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::flow::Model;
 use crate::io::History;
 use crate::lattice::{Address, Lattice, Links, Purpose};
+use crate::observe::Meter;
 use crate::simd::Real;
-use crate::theory::{Couplings, Plaquettes, Rung, Theory};
-use crate::update::Update;
-use measure::{Meter, Readings};
-
-/// The names of the tables that samplers write. `docs/files.md` gives their shapes.
-pub mod tables {
-    /// The step of each measurement, counted from the end of thermalisation.
-    pub const MEASURE_STEP: &str = "measure/step";
-    /// Under `exchange`, the chain of its stream that was on each rung.
-    pub const MEASURED_CHAIN: &str = "measure/chain";
-    /// The mean plaquette.
-    pub const PLAQUETTE: &str = "measure/plaquette";
-    /// The mean plaquette on the defect.
-    pub const DEFECT_PLAQUETTE: &str = "measure/defect_plaquette";
-    /// The energy density along the Wilson flow.
-    pub const ENERGY: &str = "measure/energy";
-    /// The topological charge along the Wilson flow.
-    pub const CHARGE: &str = "measure/q";
-    /// The work done on a measured field since the first rung: its weight is `exp(-work)`.
-    pub const MEASURE_WORK: &str = "measure/work";
-    /// The step of each round of bridges.
-    pub const BRIDGE_STEP: &str = "bridge/step";
-    /// The work of crossing a bridge towards the target.
-    pub const FORWARD_WORK: &str = "bridge/work_forward";
-    /// The work of crossing it the other way.
-    pub const BACKWARD_WORK: &str = "bridge/work_backward";
-    /// 1 where a proposal was accepted.
-    pub const ACCEPTED: &str = "bridge/accepted";
-    /// The rung of each chain after a round of swaps.
-    pub const RUNG_OF_CHAIN: &str = "bridge/rung_of_chain";
-}
-
-/// How work becomes statistics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SamplerKind {
-    /// One Markov chain, and no bridges.
-    Chain,
-    /// One chain on each rung, with swaps between neighbours.
-    Exchange,
-    /// One chain on the first rung, whose copies go up the ladder and carry weights.
-    Jarzynski,
-    /// One chain on the last rung, with proposals carried up from the Haar measure.
-    Metropolis,
-}
-
-/// What to sample, and how.
-#[derive(Clone, Debug)]
-pub struct Method {
-    /// The sampler.
-    pub kind: SamplerKind,
-    /// The geometry of the action.
-    pub theory: Theory,
-    /// The ladder. Its last rung is the target.
-    pub rungs: Vec<Rung>,
-    /// The sweeps of one step.
-    pub update: Update,
-    /// What a measurement consists of.
-    pub measurement: Measurement,
-    /// Independent copies of the whole sampler.
-    pub streams: usize,
-    /// The seed of all random numbers.
-    pub seed: u64,
-}
-
-impl Method {
-    /// The rungs that the chains of one stream start on.
-    fn starting_rungs(&self) -> Range<usize> {
-        match self.kind {
-            SamplerKind::Exchange => 0..self.rungs.len(),
-            SamplerKind::Chain | SamplerKind::Jarzynski => 0..1,
-            SamplerKind::Metropolis => self.rungs.len() - 1..self.rungs.len(),
-        }
-    }
-
-    /// The number of chains, over all streams.
-    pub fn chains(&self) -> usize {
-        self.streams * self.starting_rungs().len()
-    }
-
-    /// The rungs on which the plaquette is measured.
-    pub fn measured_rungs(&self) -> Range<usize> {
-        if self.kind == SamplerKind::Jarzynski {
-            0..self.rungs.len()
-        } else {
-            self.starting_rungs()
-        }
-    }
-
-    /// The rungs on which the Wilson flow is run.
-    pub fn flowed_rungs(&self) -> Vec<usize> {
-        let Measurement { times, all_rungs, .. } = &self.measurement;
-        let flowed =
-            |&rung: &usize| !times.is_empty() && (*all_rungs || self.rungs[rung].is_physical());
-        self.measured_rungs().filter(flowed).collect()
-    }
-
-    /// The Metropolis test: true with probability `min(1, exp(-work))`.
-    fn accepts(&self, work: f64, stream: usize, step: u64, bridge: usize) -> Result<bool> {
-        if !work.is_finite() {
-            return Err(Error::NotFinite(format!("the work of a proposal at step {step}")));
-        }
-        let address = Address {
-            stage: bridge as u32,
-            ..Address::new(self.seed, Purpose::Accept, stream, step)
-        };
-        Ok(address.generator().random::<f64>() < (-work).exp())
-    }
-}
+use crate::theory::{Couplings, Plaquettes};
+use measure::Readings;
 
 /// A Markov chain, or this rank's share of it.
 pub struct Chain<T> {
@@ -150,6 +45,8 @@ struct Subgroup<T> {
     bridges: Bridges<T>,
     meter: Meter<T>,
     chains: Vec<Chain<T>>,
+    /// Under `jarzynski`, the fields on their way up the ladder. Their numbers follow the chains'.
+    copies: Vec<Chain<T>>,
 }
 
 /// A [`Method`] at work.
@@ -160,6 +57,13 @@ pub struct Sampler<T> {
     subgroup: Option<Subgroup<T>>,
     /// The rung of every chain, which every rank knows.
     pub rung_of_chain: Vec<usize>,
+    journey: Option<Journey>,
+    /// Whether the bridges have layers.
+    learned: bool,
+    /// Whether rounds are a pilot, which records where the work is done.
+    pub piloting: bool,
+    /// What is done with measured fields.
+    pub hooks: Hooks<T>,
 }
 
 impl<T: Real> Sampler<T> {
@@ -173,8 +77,14 @@ impl<T: Real> Sampler<T> {
             let plaquettes = Arc::new(Plaquettes::new(&lattice, &method.theory));
             Subgroup {
                 couplings: method.rungs.iter().map(|&rung| plaquettes.couplings(rung)).collect(),
-                bridges: Bridges::new(&method.theory, &method.rungs, &plaquettes, None),
-                meter: Meter::new(method, &plaquettes),
+                bridges: Bridges::new(
+                    (&method.theory, &method.rungs),
+                    &plaquettes,
+                    None,
+                    method.anneal.as_ref(),
+                ),
+                copies: Vec::new(),
+                meter: Meter::new(&method.measurement, &plaquettes, method.theory.boundary),
                 chains: chains
                     .map(|number| Chain { number, links: Links::cold(&lattice) })
                     .collect(),
@@ -182,19 +92,53 @@ impl<T: Real> Sampler<T> {
             }
         });
         let rung_of_chain = method.starting_rungs().cycle().take(method.chains()).collect();
-        Self { method: method.clone(), world: Arc::clone(world), subgroup, rung_of_chain }
+        Self {
+            method: method.clone(),
+            world: Arc::clone(world),
+            subgroup,
+            rung_of_chain,
+            journey: None,
+            learned: false,
+            piloting: false,
+            hooks: Hooks { observers: Vec::new(), keeper: None },
+        }
     }
 
     /// Makes the bridges apply the flows of `model`.
     pub fn use_model(&mut self, model: &Model) {
+        self.use_map(Box::new(Learned::new(model, self.method.anneal.is_some())));
+    }
+
+    /// Makes the bridges apply `map`.
+    pub fn use_map(&mut self, map: Box<dyn Map<T>>) {
         if let Some(subgroup) = &mut self.subgroup {
             subgroup.bridges = Bridges::new(
-                &self.method.theory,
-                &self.method.rungs,
+                (&self.method.theory, &self.method.rungs),
                 &subgroup.plaquettes,
-                Some(model),
+                Some(map),
+                self.method.anneal.as_ref(),
             );
         }
+        self.learned = true;
+    }
+
+    /// The protocols that make each bridge dissipate evenly, as judged from the rows of a `pilot`.
+    pub fn tuned_protocols(&self, pilot: &History) -> Option<Vec<Protocol>> {
+        let (table, anneal) = pilot.get(tables::PROFILE).zip(self.method.anneal.as_ref())?;
+        let protocol = |bridge: usize| {
+            let works = |segment| {
+                (0..self.method.copies())
+                    .flat_map(|copy| table.column(&[copy, bridge, segment]))
+                    .collect()
+            };
+            Protocol::even_dissipation(&(0..SEGMENTS).map(works).collect::<Vec<_>>(), anneal.steps)
+        };
+        Some((0..self.method.rungs.len() - 1).map(protocol).collect())
+    }
+
+    /// Gives each bridge a protocol of its own.
+    pub fn follow(&mut self, protocols: &[Protocol]) {
+        self.subgroup.iter_mut().for_each(|subgroup| subgroup.bridges.follow(protocols));
     }
 
     /// What it samples.
@@ -205,6 +149,19 @@ impl<T: Real> Sampler<T> {
     /// The chains of this rank's subgroup.
     pub fn chains(&mut self) -> &mut [Chain<T>] {
         self.subgroup.as_mut().map_or(&mut [], |subgroup| &mut subgroup.chains)
+    }
+
+    /// All fields of this rank's subgroup that a checkpoint must keep: the chains, and any copies.
+    pub fn fields(&mut self) -> Vec<&mut Chain<T>> {
+        self.subgroup
+            .iter_mut()
+            .flat_map(|own| own.chains.iter_mut().chain(&mut own.copies))
+            .collect()
+    }
+
+    /// The number of such fields in all subgroups.
+    pub fn field_count(&self) -> usize {
+        self.method.chains() + if self.is_travelling() { self.method.copies() } else { 0 }
     }
 
     /// Updates every chain once. Steps count from 1, thermalisation included.
@@ -218,13 +175,42 @@ impl<T: Real> Sampler<T> {
 
     /// One round of bridges, which adds a row to each `bridge/` table of `rows` but the steps. Under
     /// `jarzynski` the fields to measure exist only meanwhile, so `measure` says whether to; the
-    /// seconds spent on that are returned.
-    pub fn cross(&mut self, step: u64, measure: bool, rows: &mut History) -> Result<f64> {
+    /// seconds spent on that are returned. An evolution also asks now and then whether to `pause`.
+    /// If so it adds no rows, and the next call goes on with it.
+    pub fn cross(
+        &mut self,
+        (step, measure): (u64, bool),
+        rows: &mut History,
+        pause: &mut dyn FnMut() -> bool,
+    ) -> Result<f64> {
         match self.method.kind {
             SamplerKind::Chain => Ok(0.0),
             SamplerKind::Exchange => self.swap_round(step, rows).map(|()| 0.0),
             SamplerKind::Metropolis => self.propose_independently(step, rows).map(|()| 0.0),
-            SamplerKind::Jarzynski => self.send_copies(measure, rows),
+            SamplerKind::Jarzynski => self.send_copies((step, measure), rows, pause),
+        }
+    }
+
+    /// Adds the rows of one direction, given its `ledgers` by copy and bridge.
+    fn record(&self, direction: Direction, ledgers: &[Ledger], rows: &mut History) {
+        let shape = [self.method.copies(), self.method.rungs.len() - 1];
+        let mut push = |names: [&str; 2], entry: fn(&Ledger) -> f64| {
+            rows.push(
+                names[direction as usize],
+                &shape,
+                &ledgers.iter().map(entry).collect::<Vec<_>>(),
+            );
+        };
+        push([tables::FORWARD_WORK, tables::BACKWARD_WORK], |ledger| ledger.work);
+        if self.method.anneal.is_some() {
+            push(tables::HEAT, |ledger| ledger.heat);
+        }
+        if self.learned {
+            push(tables::LOG_JACOBIAN, |ledger| ledger.log_jacobian);
+        }
+        if self.piloting && direction == Direction::Forward {
+            let profiles: Vec<f64> = ledgers.iter().flat_map(|ledger| ledger.profile).collect();
+            rows.push(tables::PROFILE, &[shape[0], shape[1], SEGMENTS], &profiles);
         }
     }
 
@@ -233,14 +219,20 @@ impl<T: Real> Sampler<T> {
         if self.method.kind == SamplerKind::Jarzynski {
             return Ok(());
         }
-        let mut readings = Readings::new(&self.method);
+        let mut readings = Readings::default();
         if let Some(Subgroup { chains, meter, .. }) = &mut self.subgroup {
             for Chain { number, links } in chains {
                 let stream = *number / self.method.starting_rungs().len();
-                meter.read(links, (stream, self.rung_of_chain[*number]), &mut readings)?;
+                readings.take(
+                    links,
+                    (stream, self.rung_of_chain[*number]),
+                    meter,
+                    (&self.method, &self.hooks),
+                )?;
             }
         }
-        readings.record(&self.world, rows);
+        readings.merge(&self.world);
+        readings.record(self.method.streams, rows);
         if self.method.kind == SamplerKind::Exchange {
             let rungs = self.method.rungs.len();
             let mut chains = vec![0.0; self.rung_of_chain.len()];
@@ -252,20 +244,27 @@ impl<T: Real> Sampler<T> {
         Ok(())
     }
 
-    /// A hash of all chains' links that does not depend on the layout. It fails if a link is not
-    /// finite, so that a broken field is never saved.
-    pub fn fingerprint(&self) -> Result<String> {
-        let mut hash = 0u64;
-        if let Some(Subgroup { chains, plaquettes, .. }) = &self.subgroup {
-            for Chain { number, links } in chains {
-                if !plaquettes.mean(links).is_finite() {
-                    return Err(Error::NotFinite(format!("the plaquette of chain {number}")));
-                }
-                hash = hash.wrapping_add(links.hash_term(*number as u32));
-            }
+    /// The hash of each of the [`Self::fields`] of all subgroups. None depends on the layout.
+    pub fn hashes(&self) -> Vec<u64> {
+        let mut halves = vec![[0; 2]; self.field_count()];
+        for Chain { number, links } in
+            self.subgroup.iter().flat_map(|own| own.chains.iter().chain(&own.copies))
+        {
+            let hash = links.hash_term(*number as u32);
+            halves[*number] = [i64::from(hash as u32), (hash >> 32) as i64];
         }
-        let mut halves = [i64::from(hash as u32), (hash >> 32) as i64];
-        self.world.sum(&mut halves);
-        Ok(format!("{:016x}", (halves[0] as u64).wrapping_add((halves[1] as u64) << 32)))
+        self.world.sum(halves.as_flattened_mut());
+        halves
+            .into_iter()
+            .map(|[low, high]| (low as u64).wrapping_add((high as u64) << 32))
+            .collect()
+    }
+
+    /// Fails if a link is NaN or has left SU(3). Collective over each subgroup.
+    pub fn check_links(&mut self) -> Result<()> {
+        self.fields().into_iter().try_for_each(|field| match field.links.count_broken() {
+            0 => Ok(()),
+            links => Err(Error::Broken { field: field.number, links }),
+        })
     }
 }

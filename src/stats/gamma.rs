@@ -24,7 +24,7 @@ pub struct Observable {
     pub value: f64,
     /// By stream and sample. They are taken from the mean of all streams, so that streams which
     /// disagree show as a long autocorrelation.
-    fluctuations: Vec<Vec<f64>>,
+    pub(super) fluctuations: Vec<Vec<f64>>,
 }
 
 /// The outcome of the Gamma method. Times are in samples.
@@ -72,6 +72,35 @@ impl Observable {
         Self::mean(
             self.fluctuations.iter().map(|stream| stream.iter().map(|x| x * x).collect()).collect(),
         )
+    }
+
+    /// The mean over each run of streams that leaves `count` of them. Streams that are correlated
+    /// sample by sample must be pooled like this before they are analysed.
+    pub fn pooled(&self, count: usize) -> Self {
+        let pool = |members: &[Vec<f64>]| {
+            let mean = |k: usize| {
+                members.iter().map(|member| member[k]).sum::<f64>() / members.len() as f64
+            };
+            (0..members[0].len()).map(mean).collect()
+        };
+        Self {
+            value: self.value,
+            fluctuations: self
+                .fluctuations
+                .chunks(self.fluctuations.len() / count)
+                .map(pool)
+                .collect(),
+        }
+    }
+
+    /// `tau_int` as a function of the window, from 0.
+    pub fn tau_by_window(&self) -> Vec<f64> {
+        let gamma = self.autocovariance();
+        let partial = |sum: &mut f64, term: &f64| {
+            *sum += term / gamma[0];
+            Some(*sum)
+        };
+        gamma.iter().scan(-0.5, partial).collect()
     }
 
     /// The number of samples.

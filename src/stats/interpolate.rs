@@ -14,6 +14,14 @@ pub fn cubic_weights(grid: &[f64], x: f64) -> Vec<(usize, f64)> {
     points.clone().map(|k| (k, weight(k))).collect()
 }
 
+/// The same for the slope of that cubic at the grid point `k`.
+pub fn slope_weights(grid: &[f64], k: usize) -> Vec<(usize, f64)> {
+    // Both points lie in the interval that ends at the grid point, so one cubic serves them.
+    const NUDGE: f64 = 1e-6;
+    let pairs = cubic_weights(grid, grid[k]).into_iter().zip(cubic_weights(grid, grid[k] - NUDGE));
+    pairs.map(|((k, here), (_, before))| (k, (here - before) / NUDGE)).collect()
+}
+
 /// Where the curve through `values` first rises to `level`, and its slope there.
 pub fn first_crossing(grid: &[f64], values: &[f64], level: f64) -> Option<(f64, f64)> {
     let above = (1..grid.len()).find(|&k| values[k - 1] < level && values[k] >= level)?;

@@ -41,6 +41,17 @@ impl Weights {
         )
     }
 
+    /// The weights of the `count` populations that the streams fall into: their members' means.
+    pub fn pooled(&self, count: usize) -> Self {
+        let mean = self.mean.pooled(count);
+        let scaled = mean
+            .fluctuations
+            .iter()
+            .map(|stream| stream.iter().map(|x| (x + mean.value).max(0.0)).collect())
+            .collect();
+        Self { scaled, least: self.least, mean }
+    }
+
     /// The effective fraction of the samples, `<w>^2 / <w^2>`.
     pub fn effective_fraction(&self) -> Observable {
         let (mean, self_average) = (&self.mean, self.average(self.scaled.clone()));

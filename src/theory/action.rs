@@ -17,6 +17,8 @@ pub struct Traces {
     pub bulk: f64,
     /// Over the defect.
     pub defect: f64,
+    /// The part of `bulk` that lies in the planes of space.
+    pub spatial: f64,
 }
 
 impl Traces {
@@ -69,12 +71,13 @@ impl<T: Real> Plaquettes<T> {
             row
         });
         let parts = [Rung { beta: 1.0, defect_beta: 0.0 }, Rung { beta: 0.0, defect_beta: 1.0 }];
-        let mut counts = [Sum::default(); 2];
+        let mut counts = [Sum::default(); 3];
         for (x, _) in lattice.sites() {
             let kinds = PLANES.map(|(mu, side)| kind(x, mu, transverse(mu, side)));
             for (count, part) in counts.iter_mut().zip(parts) {
                 count.add_term(kinds.iter().map(|kind| kind.coupling(part)).sum());
             }
+            counts[2].add_term(kinds[..3].iter().map(|kind| kind.coupling(parts[0])).sum());
         }
         Sum::across(lattice.comm(), &mut counts);
         Self {
@@ -82,7 +85,11 @@ impl<T: Real> Plaquettes<T> {
             weights: parts
                 .map(|part| kinds.values(24, |kinds, column| kinds[column].coupling(part))),
             defect_blocks: kinds.blocks_with(lattice, |kinds| kinds.contains(&Kind::Defect)),
-            counts: Traces { bulk: counts[0].value(), defect: counts[1].value() },
+            counts: Traces {
+                bulk: counts[0].value(),
+                defect: counts[1].value(),
+                spatial: counts[2].value(),
+            },
             kinds,
         }
     }
@@ -104,6 +111,11 @@ impl<T: Real> Plaquettes<T> {
 
     /// The sums over all plaquettes. Collective.
     pub fn traces(&self, links: &Links<T>) -> Traces {
+        self.stack_traces(links)[0]
+    }
+
+    /// The same for each field of a stack.
+    pub fn stack_traces(&self, links: &Links<T>) -> Vec<Traces> {
         self.traces_on(self.lattice.blocks(), links)
     }
 
@@ -112,34 +124,45 @@ impl<T: Real> Plaquettes<T> {
         self.traces(links).mean(&self.counts)
     }
 
-    /// `S_to - S_from`. Between rungs of one `beta` it visits only the defect. Collective.
-    pub fn action_change(&self, links: &Links<T>, from: Rung, to: Rung) -> f64 {
+    /// `S_to - S_from` of each field of a stack, or of the only one. Between rungs of one `beta` it
+    /// visits only the defect. Collective.
+    pub fn action_changes(&self, links: &Links<T>, from: Rung, to: Rung) -> Vec<f64> {
         let blocks = if from.beta == to.beta { &self.defect_blocks } else { self.lattice.blocks() };
         let change =
             Rung { beta: to.beta - from.beta, defect_beta: to.defect_beta - from.defect_beta };
-        self.traces_on(blocks, links).action(change)
+        self.traces_on(blocks, links).iter().map(|traces| traces.action(change)).collect()
     }
 
-    fn traces_on(&self, blocks: &[Block], links: &Links<T>) -> Traces {
+    fn traces_on(&self, blocks: &[Block], links: &Links<T>) -> Vec<Traces> {
         let kernel = TraceKernel { links: links.view(), weights: &self.weights };
-        let [bulk, defect] = self.lattice.total(blocks, &kernel);
-        Traces { bulk: bulk / 3.0, defect: defect / 3.0 }
+        let totals = self.lattice.totals(blocks, &kernel).into_iter();
+        totals
+            .map(|[bulk, defect, spatial]| Traces {
+                bulk: bulk / 3.0,
+                defect: defect / 3.0,
+                spatial: spatial / 3.0,
+            })
+            .collect()
     }
 }
 
-/// Each of the six planes once, as a direction and a forward side.
-const PLANES: [(usize, usize); 6] = [(0, 0), (0, 2), (0, 4), (1, 0), (1, 2), (2, 0)];
+/// Each of the six planes once, as a direction and a forward side. Those of space come first.
+const PLANES: [(usize, usize); 6] = [(0, 0), (0, 2), (1, 0), (0, 4), (1, 2), (2, 0)];
 
 struct TraceKernel<'a, T> {
     links: View<'a, T, 12>,
     weights: &'a [LaneTable<T>; 2],
 }
 
-impl<T: Real> SiteKernel<T, 2> for TraceKernel<'_, T> {
+impl<T: Real> SiteKernel<T, 3> for TraceKernel<'_, T> {
     #[inline(always)]
-    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 2] {
-        let mut sums = [V::zero(); 2];
-        for &(mu, side) in &PLANES {
+    fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 3] {
+        let mut sums = [V::zero(); 3];
+        for plane in 0..6 {
+            let (mu, side) = PLANES[plane];
+            if plane == 3 {
+                sums[2] = sums[0];
+            }
             let trace = plaquette_trace::<V>(&self.links.star(site, mu), side);
             for part in 0..2 {
                 sums[part] =

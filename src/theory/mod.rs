@@ -40,6 +40,16 @@ impl Rung {
         Self { beta, defect_beta: beta }
     }
 
+    /// The couplings a `fraction` of the way to `other`. The ends are exact, and so is a coupling
+    /// that the two share.
+    pub fn towards(&self, other: Self, fraction: f64) -> Self {
+        let between = |a: f64, b: f64| if fraction == 1.0 { b } else { a + fraction * (b - a) };
+        Self {
+            beta: between(self.beta, other.beta),
+            defect_beta: between(self.defect_beta, other.defect_beta),
+        }
+    }
+
     /// Whether it has no defect.
     pub fn is_physical(&self) -> bool {
         self.defect_beta == self.beta

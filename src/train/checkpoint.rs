@@ -18,7 +18,7 @@ pub fn training_seconds(path: &Path) -> Result<f64> {
 impl Trainer {
     /// The number of chains, and of reals in each.
     fn chain_shape(&self) -> [usize; 2] {
-        [self.flows.len() * self.training.batch, volume(self.training.size) * 4 * 12]
+        [(self.rungs.len() - 1) * self.training.batch, volume(self.training.size) * 4 * 12]
     }
 
     /// All real numbers of the state, in the order of the file.
@@ -50,7 +50,11 @@ impl Trainer {
             writer.array("state", &[numbers.len()], &numbers)?;
         }
         writer.close()?;
-        io::commit(path)
+        io::commit_keeping_previous(path)?;
+        if finished {
+            std::fs::remove_file(io::previous(path)).ok();
+        }
+        Ok(())
     }
 
     /// Goes on from the checkpoint at `path` and returns the core-seconds spent so far. That of a
@@ -69,17 +73,17 @@ impl Trainer {
                 path.display()
             )));
         }
-        self.epoch = epoch;
-        self.monitor.state = reader.json("monitor")?;
         let numbers: Vec<f64> = reader.array("state", self.numbers().count())?;
-        self.numbers().zip(numbers).for_each(|(number, stored)| *number = stored);
-        self.optimizers.iter_mut().for_each(|optimizer| optimizer.steps = epoch);
-        self.lay_out_parameters();
+
         let [chains, reals] = self.chain_shape();
         let links: Vec<f32> = reader.array("links", chains * reals)?;
+        let seconds = reader.json("core_seconds")?;
+        (self.epoch, self.monitor.state) = (epoch, reader.json("monitor")?);
+        self.numbers().zip(numbers).for_each(|(number, stored)| *number = stored);
+        self.optimizers.iter_mut().for_each(|optimizer| optimizer.steps = epoch);
         for chain in &mut self.chains {
             chain.links.fill_natural(&links[chain.number * reals..][..reals]);
         }
-        reader.json("core_seconds")
+        Ok(seconds)
     }
 }

@@ -4,11 +4,16 @@
 //! epoch updates each chain, takes its path gradient, and steps the optimiser, so every sample is
 //! fresh. Chains are shared out over ranks and threads, and their gradients are summed in fixed
 //! point: the model does not depend on how many there are. Methods of [`Trainer`] are collective.
+//!
+//! For an evolution, a copy of the chain goes through its steps, and each step's gradient is taken
+//! on the spot, for its own layers alone. Steps share a few sets of parameters, by interpolation,
+//! so memory does not depend on their number.
 
 mod checkpoint;
 mod monitor;
 mod optimizer;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -24,7 +29,7 @@ use crate::flow::{Architecture, Description, Flow, Model, Tape, Wiring};
 use crate::io::History;
 use crate::lattice::{Address, Lattice, Links, Purpose, Size, Sum};
 use crate::simd::Level;
-use crate::theory::{Couplings, Plaquettes, Rung, Theory};
+use crate::theory::{Plaquettes, Rung, Theory};
 use crate::update::Update;
 use monitor::Monitor;
 use optimizer::Optimizer;
@@ -51,14 +56,31 @@ pub struct Training {
     pub seed: u64,
     /// The hash of the model that it starts from, if not from the identity.
     pub from: Option<String>,
+    /// Given if the flows are the layers of an evolution.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evolution: Option<Evolution>,
+}
+
+/// The evolution that the layers of a Stochastic Normalizing Flow are trained in.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Evolution {
+    /// Its steps between neighbouring rungs.
+    pub steps: usize,
+    /// The sets of parameters on each bridge.
+    pub knots: usize,
 }
 
 impl Training {
     /// The description of the model that it makes.
     pub fn describe(&self, architecture: Architecture, rungs: &[Rung]) -> Description {
+        let knots = self.evolution.map_or(1, |evolution| evolution.knots);
+        let finer = |pair: &[Rung]| {
+            let (lower, upper) = (pair[0], pair[1]);
+            (1..=knots).map(move |knot| lower.towards(upper, knot as f64 / knots as f64))
+        };
         Description {
             architecture,
-            rungs: rungs.to_vec(),
+            rungs: rungs[..1].iter().copied().chain(rungs.windows(2).flat_map(finer)).collect(),
             training: serde_json::to_value(self).expect("plain data"),
         }
     }
@@ -79,13 +101,27 @@ pub struct Trainer {
     optimizers: Vec<Optimizer>,
     monitor: Monitor,
     region: Region<f32>,
-    /// By rung: the couplings of the chains' lattice, and those of the region.
-    couplings: Vec<[Couplings<f32>; 2]>,
-    /// By bridge, where this rank has chains.
-    flows: Vec<Option<Flow<f32>>>,
+    rungs: Vec<Rung>,
+    /// Those of the chains' lattice.
+    plaquettes: Arc<Plaquettes<f32>>,
     chains: Vec<Chain>,
     /// One for each thread that has chains.
-    tapes: Vec<Tape<f32>>,
+    benches: Vec<Bench>,
+}
+
+/// What a thread needs to take a gradient.
+struct Bench {
+    flow: Flow<f32>,
+    tape: Tape<f32>,
+}
+
+/// What one chain gives in an epoch.
+#[derive(Default)]
+struct Sample {
+    /// The work with the layers, and without.
+    works: [f64; 2],
+    /// By flow.
+    gradients: BTreeMap<usize, Vec<f64>>,
 }
 
 impl Trainer {
@@ -99,52 +135,39 @@ impl Trainer {
     ) -> Self {
         let wiring = start
             .map_or_else(|| Arc::new(Wiring::new(architecture)), |model| Arc::clone(&model.wiring));
-        let ends = |bridge: usize| [rungs[bridge], rungs[bridge + 1]];
-        let bridges = 0..rungs.len() - 1;
-        let initial = |bridge| {
-            start.map_or_else(|| wiring.identity(), |model| model.nearest(ends(bridge)).to_vec())
+        let description = training.describe(architecture, rungs);
+        let initial = |pair: &[Rung]| {
+            start.map_or_else(
+                || wiring.identity(),
+                |model| model.nearest([pair[0], pair[1]]).to_vec(),
+            )
         };
-        let parameters: Vec<_> = bridges.clone().map(initial).collect();
+        let parameters: Vec<_> = description.rungs.windows(2).map(initial).collect();
 
         let defect_size = architecture.patch.map_or(0, |patch| patch.defect_size);
         let theory = Theory { defect_size, ..Theory::periodic(training.size) };
         let lattice = Lattice::local(training.size, level);
-        let whole = Arc::new(Plaquettes::new(&lattice, &theory));
-        let region = Region::new(&theory, &whole, architecture.patch);
+        let plaquettes = Arc::new(Plaquettes::new(&lattice, &theory));
+        let region = Region::new(&theory, &plaquettes, architecture.patch, Lattice::local);
 
-        let count = bridges.len() * training.batch;
+        let count = (rungs.len() - 1) * training.batch;
         let own = world.rank() * count / world.size()..(world.rank() + 1) * count / world.size();
-        let flow = |bridge: usize| {
-            let needed = own.clone().any(|number| number / training.batch == bridge);
-            needed.then(|| Flow::new(region.lattice(), &wiring, ends(bridge), &parameters[bridge]))
-        };
-        let flows: Vec<_> = bridges.clone().map(flow).collect();
-        let threads = rayon::current_num_threads().min(own.len());
-        let model = Model {
-            description: training.describe(architecture, rungs),
-            wiring: Arc::clone(&wiring),
-            parameters,
+        let bench = |_| {
+            let flow = Flow::new(region.lattice(), &wiring, [rungs[0], rungs[1]], &parameters[0]);
+            Bench { tape: flow.tape(), flow }
         };
         Self {
             training: training.clone(),
             world: Arc::clone(world),
             epoch: 0,
-            optimizers: bridges.map(|_| Optimizer::new(wiring.groups())).collect(),
-            monitor: Monitor::new(training, &model.parameters),
-            couplings: rungs
-                .iter()
-                .map(|&rung| [whole.couplings(rung), region.plaquettes().couplings(rung)])
-                .collect(),
-            tapes: flows
-                .iter()
-                .flatten()
-                .take(1)
-                .flat_map(|flow| (0..threads).map(|_| flow.tape()))
-                .collect(),
+            optimizers: parameters.iter().map(|_| Optimizer::new(wiring.groups())).collect(),
+            monitor: Monitor::new(training, rungs.len() - 1, &parameters),
+            benches: (0..rayon::current_num_threads().min(own.len())).map(bench).collect(),
             chains: own.map(|number| Chain { number, links: Links::cold(&lattice) }).collect(),
-            model,
+            model: Model { description, wiring, parameters },
+            rungs: rungs.to_vec(),
+            plaquettes,
             region,
-            flows,
         }
     }
 
@@ -171,24 +194,25 @@ impl Trainer {
     /// Does one epoch. If that ends a window, returns its figures for each bridge.
     pub fn step(&mut self) -> Result<Option<Vec<Window>>> {
         let (batch, count) = (self.training.batch, self.model.wiring.parameter_count());
-        let mut gradients = vec![Sum::default(); self.flows.len() * count];
-        // For each chain: the work with the flow, and without.
-        let mut works = vec![[0.0; 2]; self.flows.len() * batch];
-        let (mut chains, mut tapes) =
-            (std::mem::take(&mut self.chains), std::mem::take(&mut self.tapes));
-        for wave in chains.chunks_mut(tapes.len().max(1)) {
+        let mut gradients = vec![Sum::default(); self.optimizers.len() * count];
+        let mut works = vec![[0.0; 2]; (self.rungs.len() - 1) * batch];
+        let (mut chains, mut benches) =
+            (std::mem::take(&mut self.chains), std::mem::take(&mut self.benches));
+        for wave in chains.chunks_mut(benches.len().max(1)) {
             let samples: Vec<_> = wave
                 .par_iter_mut()
-                .zip(&mut tapes)
-                .map(|(chain, tape)| self.sample(chain, tape))
+                .zip(&mut benches)
+                .map(|(chain, bench)| self.sample(chain, bench))
                 .collect();
-            for (chain, (work, gradient)) in wave.iter().zip(samples) {
-                works[chain.number] = work;
-                let sums = &mut gradients[chain.number / batch * count..];
-                sums.iter_mut().zip(gradient).for_each(|(sum, term)| sum.add_term(term));
+            for (chain, sample) in wave.iter().zip(samples) {
+                works[chain.number] = sample.works;
+                for (flow, gradient) in sample.gradients {
+                    let sums = &mut gradients[flow * count..];
+                    sums.iter_mut().zip(gradient).for_each(|(sum, term)| sum.add_term(term));
+                }
             }
         }
-        (self.chains, self.tapes) = (chains, tapes);
+        (self.chains, self.benches) = (chains, benches);
         self.world.merge(&mut works);
         Sum::across(&self.world, &mut gradients);
         let gradients: Vec<f64> = gradients.iter().map(|sum| sum.value() / batch as f64).collect();
@@ -205,38 +229,49 @@ impl Trainer {
         {
             optimizer.step(parameters, gradient, rate);
         }
-        self.lay_out_parameters();
         Ok(windows)
     }
 
-    fn lay_out_parameters(&mut self) {
-        for (flow, parameters) in self.flows.iter_mut().zip(&self.model.parameters) {
-            flow.iter_mut().for_each(|flow| flow.set_parameters(parameters));
-        }
-    }
-
-    /// Updates a chain. Returns its work with and without the flow, and its gradient.
-    fn sample(&self, chain: &mut Chain, tape: &mut Tape<f32>) -> ([f64; 2], Vec<f64>) {
+    /// Updates a chain, and takes a copy across its bridge.
+    fn sample(&self, chain: &mut Chain, Bench { flow, tape }: &mut Bench) -> Sample {
         let (bridge, slot) =
             (chain.number / self.training.batch, chain.number % self.training.batch);
-        let ([chain_couplings, lower], [_, upper]) =
-            (&self.couplings[bridge], &self.couplings[bridge + 1]);
-        let last = THERMALIZE + self.epoch as u64;
+        let (lower, upper) = (self.rungs[bridge], self.rungs[bridge + 1]);
+        let address = |step: u64, stage: usize| Address {
+            stage: (stage * (self.rungs.len() - 1) + bridge) as u32,
+            ..Address::new(self.training.seed, Purpose::Train, slot, step)
+        };
+        let (last, couplings) = (THERMALIZE + self.epoch as u64, self.plaquettes.couplings(lower));
         for step in if self.epoch == 0 { 0..=last } else { last..=last } {
-            let address = Address {
-                stage: bridge as u32,
-                ..Address::new(self.training.seed, Purpose::Train, slot, step)
-            };
-            UPDATE.apply(&mut chain.links, chain_couplings, address);
+            UPDATE.apply(&mut chain.links, &couplings, address(step, 0));
         }
-        let mut links =
-            self.region.extract(&chain.links, 0).expect("this rank holds the whole chain");
-        let before = self.region.plaquettes().traces(&links);
-        let flow = self.flows[bridge].as_ref().expect("a flow for every chain");
-        let (log_jacobian, gradient) = flow.path_gradient(&mut links, [lower, upper], tape);
-        let (from, to) =
-            (self.model.description.rungs[bridge], self.model.description.rungs[bridge + 1]);
-        let flowed = self.region.plaquettes().traces(&links).action(to) - log_jacobian;
-        ([flowed, before.action(to)].map(|action| action - before.action(from)), gradient)
+
+        let (region, evolution) = (self.region.plaquettes(), self.training.evolution);
+        let steps = evolution.map_or(1, |evolution| evolution.steps);
+        let (mut copy, mut sample) = (chain.links.clone(), Sample::default());
+        for step in 0..steps {
+            let ends @ [from, to] =
+                [step, step + 1].map(|step| lower.towards(upper, step as f64 / steps as f64));
+            let blend = evolution.map_or(vec![(bridge, 1.0)], |_| self.model.blend(ends));
+            flow.set_parameters(ends, &self.model.blended(&blend));
+            let mut part =
+                self.region.extract(&[&copy], 0).expect("this rank holds the whole chain");
+            let before = region.traces(&part);
+            let couplings = ends.map(|rung| region.couplings(rung));
+            let (log_jacobian, gradient) =
+                flow.path_gradient(&mut part, couplings.each_ref(), tape);
+            sample.works[0] += region.traces(&part).action(to) - log_jacobian - before.action(from);
+            sample.works[1] += before.action(to) - before.action(from);
+            for (flow, weight) in blend {
+                let sums =
+                    sample.gradients.entry(flow).or_insert_with(|| vec![0.0; gradient.len()]);
+                sums.iter_mut().zip(&gradient).for_each(|(sum, term)| *sum += weight * term);
+            }
+            if step + 1 < steps {
+                self.region.insert((Some(&part), 0), &mut copy);
+                UPDATE.apply(&mut copy, &self.plaquettes.couplings(to), address(last, step + 1));
+            }
+        }
+        sample
     }
 }

@@ -47,8 +47,7 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    pub(super) fn new(training: &Training, parameters: &[Vec<f64>]) -> Self {
-        let bridges = parameters.len();
+    pub(super) fn new(training: &Training, bridges: usize, parameters: &[Vec<f64>]) -> Self {
         let state = State {
             curves: History::default(),
             works: vec![Vec::new(); bridges],
@@ -66,7 +65,7 @@ impl Monitor {
         gradients: &[f64],
         parameters: &[Vec<f64>],
     ) -> Result<Option<Vec<Window>>> {
-        let bridges = parameters.len();
+        let bridges = self.state.bad.len();
         let diverged = |bridge: usize, cause: String| Err(Error::Diverged { bridge, epoch, cause });
         let by_bridge =
             works.chunks(works.len() / bridges).zip(gradients.chunks(gradients.len() / bridges));
@@ -96,7 +95,9 @@ impl Monitor {
             let excess = with.value - without.value;
             if excess < self.state.lowest[bridge] {
                 self.state.lowest[bridge] = excess;
-                self.best[bridge].clone_from(&parameters[bridge]);
+                let knots = parameters.len() / bridges;
+                self.best[bridge * knots..][..knots]
+                    .clone_from_slice(&parameters[bridge * knots..][..knots]);
             }
             let is_bad = excess > BAD_EXCESS * window.variance_without.sqrt() + 1.0;
             let bad = &mut self.state.bad[bridge];

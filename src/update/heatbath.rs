@@ -11,7 +11,7 @@
 //! Trial `n` of subgroup `k` uses numbers `5k..5k + 5` of the link's draw `n`.
 
 use super::subgroups::{NO_PULL, walk};
-use crate::lattice::{Address, LinkRandom, LinkUpdate, Links, Star};
+use crate::lattice::{Address, LinkRandom, LinkUpdate, Links, Star, Sweep};
 use crate::simd::{Lanes, Mask, Real, ln};
 use crate::su3::{Complex, Su2, Su3};
 use crate::theory::Couplings;
@@ -20,14 +20,20 @@ use crate::theory::Couplings;
 const CROSSOVER: f64 = 0.86;
 
 /// One heatbath sweep. It also projects each link back on SU(3), so rounding never builds up.
-pub fn heatbath<T: Real>(links: &mut Links<T>, couplings: &Couplings<T>, address: Address) {
-    let random = LinkRandom::new(links.lattice(), address);
-    links.sweep(&Heatbath { couplings, random });
+pub fn heatbath<T: Real>(
+    links: &mut Links<T>,
+    couplings: &Couplings<T>,
+    address: Address,
+    sweep: Sweep<'_>,
+) {
+    let random = LinkRandom::of_fields(links.lattice(), address, sweep.fields);
+    links.sweep(&Heatbath { couplings, random, reversed: sweep.reversed }, sweep);
 }
 
 struct Heatbath<'a, T> {
     couplings: &'a Couplings<T>,
     random: LinkRandom,
+    reversed: bool,
 }
 
 impl<T: Real> LinkUpdate<T> for Heatbath<'_, T> {
@@ -39,7 +45,7 @@ impl<T: Real> LinkUpdate<T> for Heatbath<'_, T> {
         let first = [Trial::new(&uniforms, 0), Trial::new(&uniforms, 1), Trial::new(&uniforms, 2)];
         let link = walk(
             Su3::from_reals(&star.link()),
-            &staples,
+            (staples, self.reversed),
             #[inline(always)]
             |subgroup, pull| {
                 let norm_squared = pull.norm_squared();

@@ -11,7 +11,7 @@ pub use haar::randomize;
 pub use heatbath::heatbath;
 pub use overrelax::overrelax;
 
-use crate::lattice::{Address, Links};
+use crate::lattice::{Address, Links, Sweep};
 use crate::simd::Real;
 use crate::theory::Couplings;
 
@@ -34,11 +34,25 @@ impl Default for Update {
 impl Update {
     /// One step, with the random numbers of every sweep of `address`.
     pub fn apply<T: Real>(&self, links: &mut Links<T>, couplings: &Couplings<T>, address: Address) {
-        for sweep in 0..self.heatbath {
-            heatbath(links, couplings, Address { sweep, ..address });
-        }
-        for _ in 0..self.overrelax {
-            overrelax(links, couplings);
+        self.apply_as(links, couplings, address, Sweep::default());
+    }
+
+    /// The same on some links only, or its reverse.
+    pub fn apply_as<T: Real>(
+        &self,
+        links: &mut Links<T>,
+        couplings: &Couplings<T>,
+        address: Address,
+        how: Sweep<'_>,
+    ) {
+        let count = self.heatbath + self.overrelax;
+        for position in 0..count {
+            let sweep = if how.reversed { count - 1 - position } else { position };
+            if sweep < self.heatbath {
+                heatbath(links, couplings, Address { sweep, ..address }, how);
+            } else {
+                overrelax(links, couplings, how);
+            }
         }
     }
 }

@@ -2,25 +2,28 @@
 //! It keeps the action and the Haar measure.
 
 use super::subgroups::{NO_PULL, walk};
-use crate::lattice::{LinkUpdate, Links, Star};
+use crate::lattice::{LinkUpdate, Links, Star, Sweep};
 use crate::simd::{Lanes, Number, Real};
 use crate::su3::{Su2, Su3};
 use crate::theory::Couplings;
 
 /// One overrelaxation sweep. A link without staples stays as it is.
-pub fn overrelax<T: Real>(links: &mut Links<T>, couplings: &Couplings<T>) {
-    links.sweep(&Overrelax(couplings));
+pub fn overrelax<T: Real>(links: &mut Links<T>, couplings: &Couplings<T>, sweep: Sweep<'_>) {
+    links.sweep(&Overrelax { couplings, reversed: sweep.reversed }, sweep);
 }
 
-struct Overrelax<'a, T>(&'a Couplings<T>);
+struct Overrelax<'a, T> {
+    couplings: &'a Couplings<T>,
+    reversed: bool,
+}
 
 impl<T: Real> LinkUpdate<T> for Overrelax<'_, T> {
     #[inline(always)]
     fn update<V: Lanes<Real = T>>(&self, star: &Star<'_, T, 12>) -> Su3<V> {
-        let staples = self.0.staples::<V>(star);
+        let staples = self.couplings.staples::<V>(star);
         walk(
             Su3::from_reals(&star.link()),
-            &staples,
+            (staples, self.reversed),
             #[inline(always)]
             |_, pull| reflection(pull),
         )

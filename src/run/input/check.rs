@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::{BridgeKind, FlowTime, Input};
+use super::{FlowTime, Input, ProtocolKind};
+use crate::bridge::Protocol;
 use crate::error::{Error, Result};
 use crate::flow::{Architecture, Model};
 use crate::lattice::check_size;
-use crate::observe::Stepping;
+use crate::observe::{Measurement, Stepping};
 use crate::sampler::SamplerKind;
 use crate::theory::Boundary;
 
@@ -33,10 +34,13 @@ impl Input {
         self.check_ladder()?;
         self.check_sampler()?;
         self.check_measurement()?;
+        self.check_evolution()?;
         within("run.streams", self.run.streams, 1..=65536)?;
         within("run.thermalize", self.run.thermalize, 0..=1 << 40)?;
         within("run.steps", self.run.steps, 0..=1 << 40)?;
-        if self.bridge.kind == BridgeKind::Flow {
+        if self.bridge.kind.has_layers() {
+            within("train.steps", self.train.steps.unwrap_or(1), 1..=10_000)?;
+            within("train.knots", self.train.knots.unwrap_or(1), 1..=64)?;
             within("train.batch", self.train.batch, 1..=4096)?;
             within("train.epochs", self.train.epochs, 1..=100_000_000)?;
             within("train.learning_rate", self.train.learning_rate, 0.0..=1000.0)?;
@@ -113,6 +117,38 @@ impl Input {
         require(from_haar || !independent, "ladder.beta", fault)
     }
 
+    fn check_evolution(&self) -> Result<()> {
+        within("sampler.population", self.population(), 1..=4096)?;
+        let alone = self.sampler.resample == Some(true) && self.population() == 1;
+        require(!alone, "sampler.population", "resampling needs at least 2")?;
+        if let Some(size) = self.vacuum_size() {
+            check_size(size).or_else(|fault| refuse("lattice.vacuum_size", fault))?;
+            require(
+                self.lattice.boundary == Boundary::Periodic,
+                "lattice.boundary",
+                "the pressure needs \"periodic\"",
+            )?;
+        }
+        let Some(anneal) = self.anneal() else { return Ok(()) };
+        // Steps over all bridges are numbered in 32 bits, for their random numbers.
+        within("bridge.steps", anneal.steps, 1..=4_000_000)?;
+        require(self.update.heatbath > 0, "update.heatbath", "an evolution needs at least 1")?;
+        if let ProtocolKind::Table(fractions) = &self.bridge.protocol {
+            require(
+                Protocol::from_table(fractions.clone()).is_some(),
+                "bridge.protocol",
+                "the fractions must go from 0 to 1 and never fall",
+            )?;
+        }
+        let Some(patch) = anneal.patch.filter(|_| !self.bridge.kind.has_layers()) else {
+            return Ok(());
+        };
+        patch.check().map_err(|fault| {
+            Error::Input(format!("bridge.{fault}; 0 anneals the whole lattice"))
+        })?;
+        within("bridge.patch", patch.extent, 0..=self.shortest_extent())
+    }
+
     fn check_measurement(&self) -> Result<()> {
         within("measure.every", self.measure_every(), 1..=1 << 40)?;
         let in_step = self.sampler_kind() != SamplerKind::Jarzynski
@@ -122,6 +158,22 @@ impl Input {
             self.bridge_every()
         );
         require(in_step, "measure.every", fault)?;
+        if let Some(every) = self.run.save_every {
+            let fault = format!(
+                "measured fields are saved, so make it a multiple of measure.every = {}",
+                self.measure_every()
+            );
+            require(
+                every > 0 && every.is_multiple_of(self.measure_every()),
+                "run.save_every",
+                fault,
+            )?;
+        }
+        within(
+            "measure.wilson_loops",
+            self.measure.wilson_loops,
+            0..=Measurement::largest_loop(&self.theory()),
+        )?;
         let key = if self.measure.flow_time == FlowTime::T0 {
             "measure.flow_end"
         } else {

@@ -1,20 +1,32 @@
-//! The input file: its keys and defaults. `docs/input.md` is their reference.
+//! The input file, and what it asks for. `docs/input.md` is their reference.
 
 mod check;
+mod keys;
 mod parse;
+mod rules;
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{Architecture, LayerKind, Patch};
+use super::Planner;
+use crate::bridge::{Anneal, Protocol};
+use crate::flow::{Architecture, LayerKind, MAX_PATCH, Patch};
 use crate::lattice::Size;
-use crate::observe::{Stepping, time_past_t0};
-use crate::sampler::{Measurement, Method, SamplerKind};
+use crate::observe::{Measurement, Stepping, time_past_t0};
+use crate::sampler::{Method, SamplerKind};
+use crate::simd::{Level, Real};
 use crate::theory::{Boundary, Rung, Theory};
-use crate::train::Training;
+use crate::train::{Evolution, Training};
 use crate::update::Update;
+use keys::{
+    BridgeKeys, Extents, FlowTime, FlowedRungs, LadderKeys, LatticeKeys, MeasureKeys, ParallelKeys,
+    ProtocolKind, SamplerKeys, TrainKeys,
+};
+pub(super) use keys::{BridgeKind, Precision, RunKeys};
+
+/// The evolutions of a pilot, which give the variance in each part of the protocol to 10%.
+const PILOT_EVOLUTIONS: u64 = 48;
 
 /// The first line of the copy of an input in an output folder.
 pub(super) const HEADER: &str = "# lqflow input, format version 1\n";
@@ -43,185 +55,7 @@ pub struct Input {
     #[serde(default)]
     pub(super) run: RunKeys,
     #[serde(default)]
-    pub(super) parallel: ParallelKeys,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected four whole numbers [x, y, z, t], or one for a hypercube")]
-enum Extents {
-    Hypercube(usize),
-    Box(Size),
-}
-
-impl Extents {
-    fn size(self) -> Size {
-        match self {
-            Self::Hypercube(extent) => [extent; 4],
-            Self::Box(size) => size,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LatticeKeys {
-    size: Extents,
-    beta: Option<f64>,
-    #[serde(default)]
-    boundary: Boundary,
-    defect_size: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LadderKeys {
-    beta: Option<Vec<f64>>,
-    defect_beta: Option<Vec<f64>>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SamplerKeys {
-    kind: Option<SamplerKind>,
-    every: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum BridgeKind {
-    #[default]
-    None,
-    Flow,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct BridgeKeys {
-    pub(super) kind: BridgeKind,
-    layer: Option<LayerKind>,
-    passes: Option<usize>,
-    smearing: Option<usize>,
-    mask: Option<usize>,
-    patch: Option<usize>,
-    pub(super) model: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct TrainKeys {
-    size: Option<Extents>,
-    batch: usize,
-    epochs: usize,
-    learning_rate: f64,
-    pub(super) from: Option<String>,
-}
-
-impl Default for TrainKeys {
-    fn default() -> Self {
-        Self { size: None, batch: 2, epochs: 600, learning_rate: 0.04, from: None }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", expecting = "expected a number, or \"t0\"")]
-enum FlowTime {
-    T0,
-    #[serde(untagged)]
-    At(f64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum FlowedRungs {
-    Physical,
-    All,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct MeasureKeys {
-    every: Option<u64>,
-    flow_time: FlowTime,
-    flow_end: Option<f64>,
-    flow_step: Option<f64>,
-    rungs: FlowedRungs,
-}
-
-impl Default for MeasureKeys {
-    fn default() -> Self {
-        Self {
-            every: None,
-            flow_time: FlowTime::T0,
-            flow_end: None,
-            flow_step: None,
-            rungs: FlowedRungs::Physical,
-        }
-    }
-}
-
-/// The precision of the links.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Precision {
-    Double,
-    Single,
-}
-
-/// A duration written like `"1h 30m"`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(super) struct Span(pub(super) Duration);
-
-impl TryFrom<String> for Span {
-    type Error = String;
-    fn try_from(text: String) -> Result<Self, String> {
-        humantime::parse_duration(&text)
-            .map(Self)
-            .map_err(|cause| format!("{cause}; write it like \"10m\" or \"1h 30m\""))
-    }
-}
-
-impl From<Span> for String {
-    fn from(span: Span) -> Self {
-        humantime::format_duration(span.0).to_string()
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct RunKeys {
-    seed: u64,
-    start: Option<String>,
-    pub(super) thermalize: u64,
-    pub(super) steps: u64,
-    streams: usize,
-    pub(super) precision: Precision,
-    pub(super) output: PathBuf,
-    pub(super) checkpoint_every: Span,
-    pub(super) walltime: Option<Span>,
-}
-
-impl Default for RunKeys {
-    fn default() -> Self {
-        Self {
-            seed: 1,
-            start: None,
-            thermalize: 500,
-            steps: 2000,
-            streams: 1,
-            precision: Precision::Double,
-            output: PathBuf::new(),
-            checkpoint_every: Span(Duration::from_secs(600)),
-            walltime: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ParallelKeys {
-    pub(super) groups: Option<usize>,
-    pub(super) grid: Option<Size>,
+    parallel: ParallelKeys,
 }
 
 impl Input {
@@ -274,6 +108,14 @@ impl Input {
         self.ladder.defect_beta.as_ref().map_or(0, |_| self.lattice.defect_size.unwrap_or(2))
     }
 
+    fn theory(&self) -> Theory {
+        Theory {
+            size: self.lattice.size.size(),
+            boundary: self.lattice.boundary,
+            defect_size: self.defect_size(),
+        }
+    }
+
     fn flow_end(&self) -> f64 {
         let finest = self.rungs().iter().map(|rung| rung.beta).fold(0.0, f64::max);
         match self.measure.flow_time {
@@ -293,20 +135,83 @@ impl Input {
             stepping,
             all_rungs: self.measure.rungs == FlowedRungs::All,
             charge_at_t0: self.measure.flow_time == FlowTime::T0,
+            slices: self.measure.slices.unwrap_or(self.lattice.boundary == Boundary::Open),
+            wilson_loops: self.measure.wilson_loops,
         };
         Method {
             kind: self.sampler_kind(),
-            theory: Theory {
-                size: self.lattice.size.size(),
-                boundary: self.lattice.boundary,
-                defect_size: self.defect_size(),
-            },
+            theory: self.theory(),
             rungs: self.rungs(),
             update: self.update,
+            anneal: self.anneal(),
+            population: self.population(),
+            resample: self.sampler.resample.unwrap_or(self.population() > 1),
             measurement,
             streams: self.run.streams,
             seed: self.run.seed,
         }
+    }
+
+    /// The planner of its ranks, for links of `T` in the vectors of `level`.
+    pub(super) fn planner<T: Real>(&self, level: Level) -> Planner {
+        Planner::new(self.lattice.size.size(), level.lanes::<T>(), self.method().chains())
+            .with(self.parallel.groups, self.parallel.grid)
+    }
+
+    fn population(&self) -> usize {
+        self.sampler.population.unwrap_or(if self.sampler.resample == Some(true) { 8 } else { 1 })
+    }
+
+    fn anneal(&self) -> Option<Anneal> {
+        let (keys, defect_size) = (&self.bridge, self.defect_size());
+        let widest =
+            (defect_size.next_multiple_of(2) + 8).min(self.shortest_extent()).min(MAX_PATCH);
+        let patch = match keys.patch.unwrap_or(if widest >= defect_size + 2 { widest } else { 0 }) {
+            _ if keys.kind.has_layers() => self.architecture(None).patch,
+            extent => (extent > 0 && defect_size > 0).then_some(Patch { extent, defect_size }),
+        };
+        let protocol = match &keys.protocol {
+            ProtocolKind::Table(fractions) => {
+                Protocol::from_table(fractions.clone()).unwrap_or_default()
+            }
+            _ => Protocol::default(),
+        };
+        let steps = keys.steps.unwrap_or(if patch.is_some() && !keys.kind.has_layers() {
+            2000
+        } else {
+            200
+        });
+        keys.kind.has_updates().then_some(Anneal { steps, protocol, update: self.update, patch })
+    }
+
+    /// The steps after thermalisation that serve as the pilot of an optimal protocol.
+    pub(super) fn pilot_steps(&self) -> u64 {
+        let rounds = PILOT_EVOLUTIONS.div_ceil((self.run.streams * self.population()) as u64);
+        if self.bridge.protocol == ProtocolKind::Optimal { rounds * self.bridge_every() } else { 0 }
+    }
+
+    /// The steps before the first that counts.
+    pub(super) fn lead_in(&self) -> u64 {
+        self.run.thermalize + self.pilot_steps()
+    }
+
+    /// The extents of the lattice on which the vacuum is sampled too, if the pressure is wanted.
+    pub(super) fn vacuum_size(&self) -> Option<Size> {
+        self.lattice.vacuum_size.map(Extents::size)
+    }
+
+    /// The same run on that lattice, into `output`, with the `model` of this one if it has layers.
+    pub(super) fn vacuum(&self, output: &Path, model: &Path) -> Option<Self> {
+        let mut vacuum = self.clone();
+        vacuum.lattice.size = vacuum.lattice.vacuum_size.take()?;
+        // Other random numbers make the two independent.
+        vacuum.run.seed ^= 1 << 62;
+        vacuum.run.output = output.to_owned();
+        vacuum.run.start.take_if(|start| start != "hot");
+        (vacuum.run.save_every, vacuum.parallel.grid) = (None, None);
+        (vacuum.measure.flow_time, vacuum.measure.wilson_loops) = (FlowTime::At(0.0), 0);
+        vacuum.bridge.model = self.bridge.kind.has_layers().then(|| model.display().to_string());
+        Some(vacuum)
     }
 
     fn shortest_extent(&self) -> usize {
@@ -336,27 +241,46 @@ impl Input {
         let TrainKeys { size, batch, epochs, learning_rate, .. } = self.train;
         let size =
             size.map_or(self.lattice.size.size().map(|extent| extent.min(largest)), Extents::size);
-        Training { size, batch, epochs, learning_rate, seed: self.run.seed, from }
+        // A defect's coupling goes all the way from 0, where the best layers change quickly.
+        let [steps, knots] = if architecture.patch.is_some() { [16, 4] } else { [4, 1] };
+        let evolution = Evolution {
+            steps: self.train.steps.unwrap_or(steps),
+            knots: self.train.knots.unwrap_or(knots),
+        };
+        let evolution = (self.bridge.kind == BridgeKind::Snf).then_some(evolution);
+        Training { size, batch, epochs, learning_rate, seed: self.run.seed, from, evolution }
     }
 
     /// The same input with every default written out.
-    fn explicit(&self, architecture: Option<&Architecture>) -> Self {
-        let mut input = self.clone();
+    pub(super) fn explicit(&self, architecture: Option<&Architecture>) -> Self {
+        let (mut input, method) = (self.clone(), self.method());
         input.lattice.size = Extents::Box(self.lattice.size.size());
         input.lattice.beta = self.lattice.beta.filter(|_| self.ladder.beta.is_none());
         input.lattice.defect_size = Some(self.defect_size());
-        input.sampler =
-            SamplerKeys { kind: Some(self.sampler_kind()), every: Some(self.bridge_every()) };
+        input.sampler = SamplerKeys {
+            kind: Some(self.sampler_kind()),
+            every: Some(self.bridge_every()),
+            population: Some(method.population),
+            resample: Some(method.resample),
+        };
+        input.measure.slices = Some(method.measurement.slices);
         input.measure.every = Some(self.measure_every());
         input.measure.flow_end = Some(self.flow_end());
         input.run.start = Some(self.start().to_owned());
+        if let Some(anneal) = method.anneal {
+            input.bridge.steps = Some(anneal.steps);
+            input.bridge.patch = Some(anneal.patch.map_or(0, |patch| patch.extent));
+        }
         if let Some(architecture) = architecture {
             let Architecture { layer, passes, smearing, mask, patch } = *architecture;
             let bridge = &mut input.bridge;
             (bridge.layer, bridge.passes, bridge.smearing) =
                 (Some(layer), Some(passes), Some(smearing));
             (bridge.mask, bridge.patch) = (Some(mask), patch.map(|patch| patch.extent));
-            input.train.size = Some(Extents::Box(self.training(architecture, None).size));
+            let Training { size, evolution, .. } = self.training(architecture, None);
+            input.train.size = Some(Extents::Box(size));
+            (input.train.steps, input.train.knots) =
+                evolution.map(|evolution| (evolution.steps, evolution.knots)).unzip();
         }
         input
     }

@@ -6,13 +6,14 @@ use toml::{Table, Value};
 
 use super::{BUILTIN, HEADER, Input};
 use crate::error::{Error, Result};
-use crate::flow::Architecture;
 
 /// Real inputs have a few kilobytes.
 const LONGEST: u64 = 1 << 20;
 
 /// Keys whose value is one of a few words, in any letter case.
-const CHOICES: [&str; 7] = [
+const CHOICES: [&str; 9] = [
+    "bridge.protocol",
+    "run.save_format",
     "lattice.boundary",
     "sampler.kind",
     "bridge.kind",
@@ -26,7 +27,9 @@ const CHOICES: [&str; 7] = [
 const PATHS: [&str; 3] = ["bridge.model", "train.from", "run.start"];
 
 /// Keys, and whole tables, that may change when a run resumes. A model is compared by its hash.
-const FREE: [&str; 7] = [
+const FREE: [&str; 9] = [
+    "run.save_every",
+    "run.save_format",
     "run.steps",
     "run.output",
     "run.checkpoint_every",
@@ -38,10 +41,10 @@ const FREE: [&str; 7] = [
 
 /// The tables of an input, with keys named `table.key`.
 #[derive(Clone)]
-struct Keys(Table);
+pub(super) struct Keys(Table);
 
 impl Keys {
-    fn get(&self, key: &str) -> Option<&Value> {
+    pub(super) fn get(&self, key: &str) -> Option<&Value> {
         match key.split_once('.') {
             Some((table, key)) => self.0.get(table)?.get(key),
             None => self
@@ -51,7 +54,7 @@ impl Keys {
         }
     }
 
-    fn word(&self, key: &str) -> Option<&str> {
+    pub(super) fn word(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
 
@@ -85,51 +88,6 @@ impl Keys {
             .as_table_mut()?
             .insert(key.to_owned(), value);
         Some(())
-    }
-
-    /// The keys that the choices made leave without effect, with the reason, present or not.
-    fn idle(&self) -> Vec<(&'static str, &'static str)> {
-        let chain =
-            self.word("sampler.kind").map_or(self.get("ladder").is_none(), |kind| kind == "chain");
-        let unlearned = self.word("bridge.kind").is_none_or(|kind| kind == "none");
-        let rules: [(bool, &[&str], &str); 6] = [
-            (chain, &["ladder", "sampler.every"], "sampler.kind is \"chain\", which has no ladder"),
-            (
-                chain && !unlearned,
-                &["bridge", "train"],
-                "sampler.kind is \"chain\", which has no bridges",
-            ),
-            (
-                unlearned,
-                &[
-                    "bridge.layer",
-                    "bridge.passes",
-                    "bridge.smearing",
-                    "bridge.mask",
-                    "bridge.patch",
-                    "bridge.model",
-                    "train",
-                ],
-                "bridge.kind is \"none\"",
-            ),
-            (
-                chain || self.get("ladder.defect_beta").is_none(),
-                &["lattice.defect_size", "bridge.patch"],
-                "there is no ladder.defect_beta",
-            ),
-            (
-                self.word("bridge.layer") == Some("stout"),
-                &["bridge.smearing"],
-                "bridge.layer is \"stout\"",
-            ),
-            (
-                self.word("measure.flow_time").is_none() && self.get("measure.flow_time").is_some(),
-                &["measure.flow_end"],
-                "measure.flow_time is a number",
-            ),
-        ];
-        let applying = rules.into_iter().filter(|&(applies, ..)| applies);
-        applying.flat_map(|(_, keys, reason)| keys.iter().map(move |&key| (key, reason))).collect()
     }
 
     /// Applies `table.key=value`, and drops the keys that it leaves without effect.
@@ -185,6 +143,16 @@ fn with_suggestion(message: &str) -> String {
     nearest.map_or(message.clone(), |(_, word)| format!("{message}; did you mean `{word}`?"))
 }
 
+/// The line on which `key`, or its table, is named in `text`.
+fn line_of(text: &str, key: &str) -> Option<usize> {
+    let tables = toml::de::DeTable::parse(text).ok()?.into_inner();
+    let (table, key) = key.split_once('.').map_or((key, None), |(table, key)| (table, Some(key)));
+    let (name, keys) = tables.get_key_value(table)?;
+    let name =
+        key.map_or(Some(name), |key| Some(keys.get_ref().as_table()?.get_key_value(key)?.0))?;
+    Some(text[..name.span().start].matches('\n').count() + 1)
+}
+
 impl Input {
     /// Reads the file at `path`, applies the `--set` options and checks the result.
     pub fn read(path: &Path, options: &[String]) -> Result<Self> {
@@ -207,6 +175,18 @@ impl Input {
 
     /// The same for the `text` of a file in `folder`.
     pub fn parse(text: &str, folder: &Path, options: &[String]) -> Result<Self> {
+        Self::from_text(text, folder, options).map_err(|error| {
+            let message = error.to_string();
+            let key = message
+                .split(':')
+                .next()
+                .filter(|key| !options.iter().any(|option| option.starts_with(key)));
+            key.and_then(|key| line_of(text, key))
+                .map_or(error, |line| Error::Input(format!("line {line}: {message}")))
+        })
+    }
+
+    fn from_text(text: &str, folder: &Path, options: &[String]) -> Result<Self> {
         let mut keys =
             Keys(text.parse().map_err(|cause: toml::de::Error| {
                 Error::Input(cause.to_string().trim_end().into())
@@ -234,20 +214,20 @@ impl Input {
         Ok(input)
     }
 
-    /// Every key that applies, as a file that runs as it is.
-    pub(in crate::run) fn resolved(&self, architecture: Option<&Architecture>) -> Result<String> {
-        let table = Table::try_from(self.explicit(architecture));
+    /// Every key that is set and applies, as a file that runs as it is.
+    pub(in crate::run) fn resolved(&self) -> Result<String> {
+        let table = Table::try_from(self);
         let mut keys = Keys(table.map_err(|cause| Error::Input(format!("run.output: {cause}")))?);
         keys.idle().into_iter().for_each(|(key, _)| drop(keys.remove(key)));
         keys.0.retain(|_, table| table.as_table().is_some_and(|table| !table.is_empty()));
         Ok(format!("{HEADER}\n{}", keys.0))
     }
 
-    /// What differs between two resolved inputs, other than what may change on a resume.
-    pub(in crate::run) fn differences(before: &str, now: &str) -> Vec<String> {
+    /// What differs between two resolved inputs, other than what may change on a resume and the keys `also`.
+    pub(in crate::run) fn differences(before: &str, now: &str, also: &[&str]) -> Vec<String> {
         let [before, now] = [before, now].map(|text| {
             let mut keys = Keys(text.parse().unwrap_or_default());
-            FREE.into_iter().for_each(|key| drop(keys.remove(key)));
+            FREE.iter().chain(also).for_each(|key| drop(keys.remove(key)));
             keys
         });
         let all: std::collections::BTreeSet<String> =

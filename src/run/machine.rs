@@ -1,0 +1,111 @@
+//! The ranks of a job, and what they have.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use log::warn;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use super::{Plan, Planner};
+use crate::comm::Comm;
+use crate::error::{Error, Result};
+use crate::lattice::Lattice;
+use crate::simd::{Level, Real};
+
+/// How far a run or a training has got.
+pub struct Progress<'a> {
+    /// The fraction that is done.
+    pub fraction: f64,
+    /// The time that the rest will take.
+    pub left: Option<Duration>,
+    /// Says in a few words where it is.
+    pub describe: &'a dyn Fn() -> String,
+}
+
+/// The ranks of a job, and what they agree on.
+pub struct Machine {
+    /// All ranks.
+    pub world: Arc<Comm>,
+    /// The CPU level that all of them have.
+    pub level: Level,
+    /// The threads of all ranks.
+    pub cores: usize,
+    /// When the job began.
+    pub start: Instant,
+    /// Set, on any rank, to have a run save its state and stop.
+    pub stop: Arc<AtomicBool>,
+    /// Called after every step.
+    pub progress: Box<dyn Fn(&Progress<'_>)>,
+}
+
+impl Machine {
+    /// The ranks of `world`, each with its rayon threads, and with vectors of at most `bits` bits.
+    pub fn new(world: Arc<Comm>, bits: usize) -> Self {
+        let level = Level::detect();
+        let level = level.at_most(world.min(level.bits().min(bits)));
+        let mut cores = [rayon::current_num_threads() as i64];
+        world.sum(&mut cores);
+        Self {
+            world,
+            level,
+            cores: cores[0] as usize,
+            start: Instant::now(),
+            stop: Arc::default(),
+            progress: Box::new(|_| ()),
+        }
+    }
+
+    /// Makes bad input that any rank has found the result of all ranks, so that they end together.
+    /// Other errors are returned at once.
+    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        let message = match &result {
+            Ok(_) => None,
+            Err(Error::Input(message)) => Some(message.as_str()),
+            Err(_) => return result,
+        };
+        self.world.first(message).map_or(result, |message| Err(Error::Input(message)))
+    }
+
+    /// Plans the ranks, and says if any stay idle.
+    pub(super) fn plan(&self, planner: &Planner) -> Result<Plan> {
+        let plan = planner.plan(self.world.size())?;
+        if plan.idle() > 0 {
+            warn!("{}", plan.idleness(&planner.better_counts(plan.ranks)));
+        }
+        Ok(plan)
+    }
+
+    /// The lattice of this rank's subgroup, and the chains on it. Collective.
+    pub(super) fn share<T: Real>(&self, plan: &Plan) -> Option<(Arc<Lattice<T>>, Range<usize>)> {
+        let own =
+            plan.subgroups.iter().position(|subgroup| subgroup.ranks.contains(&self.world.rank()));
+        let comm = Arc::new(self.world.split(own.unwrap_or(plan.subgroups.len())));
+        let own = &plan.subgroups[own?];
+        Some((Lattice::new(&own.decomposition, comm, self.level), own.chains.clone()))
+    }
+
+    /// Refuses a job whose ranks each need more `bytes` than their node has for them. `key` names
+    /// the cause. Collective.
+    pub(super) fn check_memory(&self, key: &str, bytes: f64) -> Result<()> {
+        self.agree(Self::check_memory_alone(key, bytes * self.world.node().size() as f64))
+    }
+
+    /// The same for all that this node needs. Not collective.
+    pub(super) fn check_memory_alone(key: &str, bytes: f64) -> Result<()> {
+        let system = System::new_with_specifics(
+            RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+        );
+        let has = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+            as f64;
+        // A system that does not tell reports 0.
+        if has == 0.0 || bytes <= has {
+            return Ok(());
+        }
+        let [needs, has] = [bytes, has].map(|bytes| bytes / 1e9);
+        Err(Error::Input(format!(
+            "{key}: it needs {needs:.1} GB of memory on a node that has {has:.1} GB; use more nodes or a smaller lattice"
+        )))
+    }
+}

@@ -1,0 +1,140 @@
+//! Setting a run up: its ranks, its first fields or its checkpoint, and its model.
+
+use std::path::Path;
+
+use hdf5::H5Type;
+use log::info;
+
+use super::checkpoint::{Checkpoint, State};
+use super::clock::Clock;
+use super::folder::Folder;
+use super::input::Input;
+use super::models::Source;
+use super::sampling::Run;
+use super::{Custom, Machine, Outcome, forecast, training};
+use crate::error::{Error, Result};
+use crate::flow::Model;
+use crate::io::gauge::GaugeFile;
+use crate::io::{self, History};
+use crate::lattice::{Address, Purpose};
+use crate::sampler::Sampler;
+use crate::simd::Real;
+use crate::train::training_seconds;
+use crate::update::randomize;
+
+pub(super) fn run<T: Real + H5Type>(
+    input: &Input,
+    machine: &Machine,
+    custom: &Custom<T>,
+) -> Result<Outcome> {
+    let (world, mut clock) = (&machine.world, Clock::new(machine, &input.run));
+    let source = machine.agree(Source::of(input))?;
+    let input = &input.explicit(source.as_ref().map(Source::architecture));
+    let (method, resolved) = (input.method(), input.resolved()?);
+    if custom.map.is_some() && (source.is_some() || method.rungs.len() == 1) {
+        return Err(Error::Input("bridge.kind: this program brings its own map, which needs a ladder and \"none\" or \"anneal\"".into()));
+    }
+    let plan = machine.plan(&input.planner::<T>(machine.level))?;
+    machine.check_memory(
+        "lattice.size",
+        forecast::memory::<T>(&method, source.as_ref().map(Source::architecture), &plan),
+    )?;
+    if let Some(Source::Trained(recipe)) = &source {
+        recipe.check_memory(machine)?;
+    }
+    let mut sampler = Sampler::new(&method, world, machine.share(&plan));
+    sampler.hooks.observers.clone_from(&custom.observers);
+    if !world.any(Folder::at(&input.run.output).has_checkpoint()) {
+        machine.agree(first_fields(input, &mut sampler))?;
+    }
+
+    let folder = machine.agree(Folder::claim(&input.run.output, world))?;
+    let resumed = world.any(folder.has_checkpoint());
+    let (mut state, history) = if resumed {
+        Checkpoint::resume(&folder, &resolved, &mut sampler, world)?
+    } else {
+        (State::new(custom.names()), History::default())
+    };
+    if state.custom != custom.names() {
+        return Err(Error::Input(format!(
+            "run.output: the run there has other additions ({:?}) than this program; choose another folder",
+            state.custom
+        )));
+    }
+    info!("{} rank(s), {} core(s), {}: {plan}", world.size(), machine.cores, machine.level.name());
+    if resumed {
+        info!("resuming in {} after {} steps", folder.path().display(), state.step);
+    }
+    state.core_seconds.total += clock.lap();
+
+    if let Some(source) = source {
+        let Some(model) = model(source, input, &folder, machine)? else {
+            return Ok(Outcome { finished: false, summary: None });
+        };
+        if state.model.replace(model.hash()).is_some_and(|before| before != model.hash()) {
+            return Err(Error::Input(format!(
+                "bridge.model: the run in {} began with another model",
+                folder.path().display()
+            )));
+        }
+        if !resumed && world.is_root() && io::any_version(&folder.training()) {
+            state.core_seconds.train = io::load_newest(&folder.training(), training_seconds)?.0;
+            state.core_seconds.total += state.core_seconds.train;
+        }
+        sampler.use_model(&model);
+    }
+    custom.map.iter().for_each(|map| sampler.use_map(map()));
+    state.protocols.iter().for_each(|protocols| sampler.follow(protocols));
+    if world.is_root() {
+        io::replace(&folder.input(), &resolved)?;
+    }
+    Run::new((input, machine), folder, sampler, (Checkpoint { input: resolved, state }, history))
+        .finish(resumed)
+}
+
+/// The file that `run.start` names, if it names one.
+pub(super) fn starting_file(input: &Input) -> Result<Option<GaugeFile>> {
+    let (path, size) = (input.start(), input.method().theory.size);
+    if ["cold", "hot"].contains(&path) {
+        return Ok(None);
+    }
+    let fault = match GaugeFile::open(Path::new(path), Some(size)) {
+        Ok(file) if file.size() == size => return Ok(Some(file)),
+        Ok(file) => format!("{path} has the extents {:?}, not {size:?}", file.size()),
+        Err(cause) => cause.to_string(),
+    };
+    Err(Error::Input(format!(
+        "run.start: {fault}; give \"cold\", \"hot\" or a gauge file of the lattice"
+    )))
+}
+
+fn first_fields<T: Real>(input: &Input, sampler: &mut Sampler<T>) -> Result<()> {
+    let file = starting_file(input)?;
+    for chain in sampler.chains() {
+        if let Some(file) = &file {
+            file.read(&mut chain.links)?;
+        } else if input.start() == "hot" {
+            randomize(
+                &mut chain.links,
+                Address::new(input.run.seed, Purpose::Start, chain.number, 0),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// `None` if its training was stopped early.
+fn model(
+    source: Source,
+    input: &Input,
+    folder: &Folder,
+    machine: &Machine,
+) -> Result<Option<Model>> {
+    match source {
+        Source::Trained(recipe) => training::obtain(&recipe, input, folder, machine),
+        Source::Named(named) => {
+            machine.agree(if machine.world.is_root() { named.keep_in(folder) } else { Ok(()) })?;
+            Ok(Some(named.model))
+        }
+    }
+}
