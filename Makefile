@@ -20,6 +20,7 @@ test: packages
 lint: packages
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
+	cargo clippy --no-default-features --locked -- -D warnings
 
 packages:
 	@if command -v apt-get >/dev/null; then \

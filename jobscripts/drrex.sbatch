@@ -1,7 +1,8 @@
 #!/bin/bash
-# DR-REX at the paper's length on 64 ranks. Submit it from the top of the repository:
+# DR-REX at the paper's length on 64 ranks.
+# Submit it from the top of the repository. Arguments go to lqflow:
 #
-#     sbatch jobscripts/drrex.sbatch
+#     sbatch jobscripts/drrex.sbatch --set run.output=runs/mine
 #
 # Five minutes before the time limit it saves a checkpoint and queues itself again.
 #
@@ -13,20 +14,5 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# In the background, so that the shell is free to pass the signal on.
-mpirun -n "$SLURM_NTASKS" target/release/lqflow input/drrex.toml --set run.steps=29000 "$@" &
-launcher=$!
-trap 'signalled=1; kill -USR1 "$launcher"' USR1
-
-wait "$launcher"
-status=$?
-# A trapped signal ends the first wait early.
-if [ -n "${signalled:-}" ]; then
-  wait "$launcher"
-  status=$?
-fi
-
-if [ "$status" -eq 75 ]; then
-  scontrol requeue "$SLURM_JOB_ID"
-fi
-exit "$status"
+exec jobscripts/requeue.sh mpirun -n "$SLURM_NTASKS" \
+  target/release/lqflow input/drrex.toml --set run.steps=29000 "$@"

@@ -17,6 +17,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// A collective transfer of fields has failed, perhaps on this rank alone.
+    #[error("{0}")]
+    Transfer(String),
     /// The iteration that inverts a learned layer did not reach rounding accuracy.
     #[error("the inverse of flow layer {layer} did not converge on {links} links")]
     Inverse {

@@ -102,6 +102,17 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// Whether there is a file at `path` that is not a journal, nor the beginning of one.
+    pub fn is_foreign(path: &Path) -> bool {
+        fs::read(path).is_ok_and(|bytes| !bytes.starts_with(MAGIC) && !MAGIC.starts_with(&bytes))
+    }
+
+    /// Whether the file at `path` has lost some of the part that counts.
+    pub fn is_lost(&self, path: &Path) -> bool {
+        self.length > 0
+            && fs::metadata(path).map_or(0, |file| file.len()) < MAGIC.len() as u64 + self.length
+    }
+
     /// Writes `rows` after the part that counts, makes them durable, and counts them.
     pub fn append(&mut self, path: &Path, rows: &History) -> Result<()> {
         let entry = postcard::to_stdvec(rows).in_file(path)?;

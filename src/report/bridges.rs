@@ -55,7 +55,7 @@ pub(super) fn summarize(
             plaquette_difference,
             q2_difference,
             t0_difference,
-            ..of_work(method, rounds, bridge, warnings)
+            ..of_work(method, rounds, (bridge, rungs[0].trusted), warnings)
         }
     };
     rungs.windows(2).enumerate().map(summary).collect()
@@ -65,6 +65,7 @@ pub(super) fn summarize(
 /// number of steps, and at 1 a third of the samples are effective.
 fn remedy(method: &Method, variance: f64) -> String {
     match &method.anneal {
+        _ if method.resample => "raise bridge.steps, sampler.population or run.steps".into(),
         _ if variance <= 1.0 => "raise run.steps, so that about 100 samples cross".into(),
         Some(anneal) => format!(
             "about {:.0} bridge.steps would do, with 100 evolutions",
@@ -77,10 +78,11 @@ fn remedy(method: &Method, variance: f64) -> String {
     }
 }
 
+/// `stationary` says whether the fields of the first rung look like equilibrium.
 fn of_work(
     method: &Method,
     series: &Series<'_>,
-    bridge: usize,
+    (bridge, stationary): (usize, bool),
     warnings: &mut Vec<String>,
 ) -> BridgeSummary {
     // The sum of the work in some directions over the bridges from `first` to this one.
@@ -122,6 +124,7 @@ fn of_work(
         let remedy = remedy(method, accumulated.variance().value);
         warnings.push(format!("rung {}: a few weights dominate; {remedy}", bridge + 1));
     }
+    let trusted = trusted && stationary;
     // Resampling evens out the weights within a population, so only those of populations say anything.
     if method.resample {
         weights = series.pooled_weights(&weights);

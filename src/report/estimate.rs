@@ -73,14 +73,14 @@ pub(super) struct Series<'a> {
 impl<'a> Series<'a> {
     /// `steps` names the table of those steps.
     pub(super) fn new(method: &Method, histories: &'a [History], steps: &str) -> Self {
-        // The first row is written one spacing after thermalisation.
-        let spacing = histories.iter().find_map(|history| history.get(steps)).map_or(
-            1.0,
-            |table| match *table.values() {
+        // The first row is written one spacing after thermalisation, unless rows have been discarded.
+        let gaps = histories.iter().filter_map(|history| history.get(steps)).map(|table| {
+            match *table.values() {
                 [first, second, ..] => second - first,
                 _ => table.values()[0],
-            },
-        );
+            }
+        });
+        let spacing = gaps.reduce(f64::min).unwrap_or(1.0);
         let copies =
             histories.iter().filter(|history| history.get(steps).is_some()).filter_map(|history| {
                 history

@@ -107,12 +107,15 @@ impl Summary {
         let [rounds, measurements] = [tables::BRIDGE_STEP, tables::MEASURE_STEP]
             .map(|steps| Series::new(method, histories, steps));
         let mut warnings = Vec::new();
-        let rung = |rung| {
-            RungSummary::new(Averages::new(method, &measurements, rung), &mut |text| {
+        let mut rungs = Vec::<RungSummary>::new();
+        for rung in 0..method.rungs.len() {
+            let mut averages = Averages::new(method, &measurements, rung);
+            // Weighted samples are only as good as the chain that they come from.
+            averages.trusted &= averages.works.is_none() || rungs[0].trusted;
+            rungs.push(RungSummary::new(averages, &mut |text| {
                 warnings.push(format!("rung {rung}: {text}"))
-            })
-        };
-        let rungs: Vec<_> = (0..method.rungs.len()).map(rung).collect();
+            }));
+        }
         let kept =
             1.0 - facts.discarded.map_or(0.0, |discarded| discarded as f64 / facts.steps as f64);
         let seconds = kept * (facts.core_seconds.update + facts.core_seconds.bridge);

@@ -44,6 +44,9 @@ pub struct RungSummary {
     /// The plaquette, `<Q^2>` and `t0`, each with whether it is trusted, for differences of rungs.
     #[serde(skip)]
     pub(super) compared: [Option<(Observable, bool)>; 3],
+    /// Whether nothing speaks against all its errors.
+    #[serde(skip)]
+    pub(super) trusted: bool,
 }
 
 impl RungSummary {
@@ -133,6 +136,7 @@ impl RungSummary {
                 t0.map(|t0| (t0, averages.trusted)),
             ],
             charge,
+            trusted: averages.trusted,
         };
         if let Some(names) = summary.too_short().filter(|_| averages.trusted) {
             warn(format!("the history is too short for the error of {names}; it needs 50 tau_int"));

@@ -157,6 +157,9 @@ fn check_independent(jobs: &[Job]) -> Result<()> {
             _ if !differences.is_empty() => {
                 format!("{}: {}", jobs[0].name(), differences.join(", "))
             }
+            _ if job.checkpoint.state.custom != jobs[0].checkpoint.state.custom => {
+                format!("{}: their programs have other additions", jobs[0].name())
+            }
             Some(twin) => {
                 format!("{}: they have the same run.seed, so they are not independent", twin.name())
             }

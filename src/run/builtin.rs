@@ -1,13 +1,17 @@
 //! The inputs and models that are built into the program.
 
 /// The files of `input/`, by name.
-pub const EXAMPLES: [(&str, &str); 6] = [
+pub const EXAMPLES: [(&str, &str); 10] = [
     ("quick", include_str!("../../input/quick.toml")),
     ("chain", include_str!("../../input/chain.toml")),
     ("ptbc", include_str!("../../input/ptbc.toml")),
     ("drrex", include_str!("../../input/drrex.toml")),
     ("trex", include_str!("../../input/trex.toml")),
     ("direct", include_str!("../../input/direct.toml")),
+    ("nemcmc", include_str!("../../input/nemcmc.toml")),
+    ("snf", include_str!("../../input/snf.toml")),
+    ("snf-defect", include_str!("../../input/snf-defect.toml")),
+    ("pressure", include_str!("../../input/pressure.toml")),
 ];
 
 /// The files of `input/models/`, by name.

@@ -113,11 +113,15 @@ impl Checkpoint {
     ) -> Result<()> {
         sampler.set_journey(self.state.journey.clone());
         sampler.rung_of_chain.clone_from(&self.state.rung_of_chain);
-        let (file, mut fields) = (FieldFile::open(path, world, false)?, sampler.fields());
-        for index in 0..world.max(fields.len()) {
-            file.read(fields.get_mut(index).map(|field| (field.number, &mut field.links)))?;
-        }
-        file.close()?;
+        let mut read = || {
+            let (file, mut fields) = (FieldFile::open(path, world, false)?, sampler.fields());
+            for index in 0..world.max(fields.len()) {
+                file.read(fields.get_mut(index).map(|field| (field.number, &mut field.links)))?;
+            }
+            file.close()
+        };
+        // The other ranks may be waiting in a collective read, so there is no falling back from here.
+        read().map_err(|cause| Error::Transfer(cause.to_string()))?;
         if sampler.hashes() == self.state.hashes {
             Ok(())
         } else {
@@ -125,12 +129,13 @@ impl Checkpoint {
         }
     }
 
-    /// Commits the new `rows` of the history and the fields of `sampler` together. Rank 0 writes
+    /// Commits the `rows` that follow those `saved`, and the fields of `sampler` together. Rank 0 writes
     /// the metadata, all ranks write their links, and only then does the file replace the old one.
     pub(super) fn write<T: Real + H5Type>(
         &mut self,
         folder: &Folder,
-        (sampler, rows): (&mut Sampler<T>, &History),
+        sampler: &mut Sampler<T>,
+        [saved, rows]: [&History; 2],
         world: &Comm,
     ) -> Result<()> {
         let (path, state) = (folder.checkpoint(), &mut self.state);
@@ -145,6 +150,10 @@ impl Checkpoint {
                 .iter()
                 .position(|rung| Some(rung) == state.rung_of_chain.iter().max())
                 .unwrap_or(0);
+            if state.journal.is_lost(&folder.journal()) {
+                state.journal = Journal::default();
+                state.journal.append(&folder.journal(), saved)?;
+            }
             state.journal.append(&folder.journal(), rows)?;
             let writer = Writer::create(&path, CHECKPOINT)?;
             writer.text("input", &self.input)?;

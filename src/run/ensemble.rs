@@ -44,6 +44,7 @@ pub(super) fn write_index(folder: &Folder, method: &Method, history: &History) -
         .filter_map(|entry| entry.file_name().into_string().ok());
     let files: BTreeMap<String, String> =
         names.filter_map(|name| Some((name.rsplit_once('.')?.0.to_owned(), name))).collect();
+    let mut listed = false;
     let (mut writer, rungs) = (csv::Writer::from_writer(Vec::new()), method.measured_rungs());
     writer.write_record(["file", "step", "stream", "rung", "beta", "log_weight"]).in_file(&path)?;
     for (row, &step) in steps.values().iter().enumerate() {
@@ -52,6 +53,7 @@ pub(super) fn write_index(folder: &Folder, method: &Method, history: &History) -
             .enumerate()
         {
             if let Some(file) = files.get(&stem(stream, rung, step as u64)) {
+                listed = true;
                 let log_weight = history
                     .get(tables::MEASURE_WORK)
                     .map_or(0.0, |works| 0.0 - works.row(row)[entry]);
@@ -68,5 +70,5 @@ pub(super) fn write_index(folder: &Folder, method: &Method, history: &History) -
             }
         }
     }
-    io::replace(&path, writer.into_inner().in_file(&path)?)
+    if listed { io::replace(&path, writer.into_inner().in_file(&path)?) } else { Ok(()) }
 }

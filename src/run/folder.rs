@@ -8,6 +8,7 @@ use log::warn;
 use super::input::HEADER;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
+use crate::io::{self, Journal};
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -31,11 +32,20 @@ impl Folder {
             |fault: String| Error::Input(format!("run.output: {fault}; choose another folder"));
         let foreign_input =
             fs::read(folder.input()).is_ok_and(|text| !text.starts_with(HEADER.as_bytes()));
-        let orphan = [folder.data(), folder.summary(), folder.report()]
-            .into_iter()
-            .find(|file| file.exists() && !folder.has_checkpoint());
-        if let Some(file) = orphan.or(foreign_input.then(|| folder.input())) {
-            return Err(refuse(format!("a run there would overwrite {}", file.display())));
+        let orphan =
+            [folder.data(), folder.summary(), folder.report(), folder.configs(), folder.vacuum()]
+                .into_iter()
+                .find(|file| file.exists() && !folder.has_checkpoint());
+        // A kill during the first checkpoint leaves a journal without one.
+        let foreign_journal = !folder.has_checkpoint() && Journal::is_foreign(&folder.journal());
+        if let Some(file) = orphan
+            .or(foreign_input.then(|| folder.input()))
+            .or(foreign_journal.then(|| folder.journal()))
+        {
+            return Err(refuse(format!(
+                "a run there would overwrite or mix with {}",
+                file.display()
+            )));
         }
         let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(".lock")));
         let lock =
@@ -71,7 +81,7 @@ impl Folder {
     }
 
     pub(super) fn has_checkpoint(&self) -> bool {
-        crate::io::any_version(&self.checkpoint())
+        io::any_version(&self.checkpoint())
     }
 
     pub(super) fn report(&self) -> PathBuf {

@@ -61,7 +61,12 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
 
     pub(super) fn finish(mut self, resumed: bool) -> Result<Outcome> {
         let (first, last) = (self.position(), (self.input.lead_in() + self.input.run.steps) as f64);
-        let mut next = Next::Continue;
+        // Saved fields always have a checkpoint beside them, which tells whose they are.
+        let mut next = if !resumed && self.input.run.save_every.is_some() {
+            Next::Save
+        } else {
+            Next::Continue
+        };
         while self.position() < last && next != Next::Stop {
             if next == Next::Save {
                 self.save(false)?;
@@ -185,7 +190,7 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
     /// done only while that is less than the fields', or when the history has grown by a quarter.
     fn save(&mut self, last: bool) -> Result<()> {
         let (world, rows) = (&self.machine.world, std::mem::take(&mut self.rows));
-        self.checkpoint.write(&self.folder, (&mut self.sampler, &rows), world)?;
+        self.checkpoint.write(&self.folder, &mut self.sampler, [&self.history, &rows], world)?;
         if world.is_root() {
             self.history.extend(&rows);
             let method = self.sampler.method();

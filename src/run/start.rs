@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hdf5::H5Type;
-use log::info;
+use log::{info, warn};
 
 use super::checkpoint::{Checkpoint, State};
 use super::clock::Clock;
@@ -29,16 +29,21 @@ pub(super) fn run<T: Real + H5Type>(
 ) -> Result<Outcome> {
     let (world, mut clock) = (&machine.world, Clock::new(machine, &input.run));
     let source = machine.agree(Source::of(input))?;
-    let input = &input.explicit(source.as_ref().map(Source::architecture));
+    let architecture = source.as_ref().map(Source::architecture);
+    let input = &input.explicit(architecture);
     let (method, resolved) = (input.method(), input.resolved()?);
     if custom.map.is_some() && (source.is_some() || method.rungs.len() == 1) {
         return Err(Error::Input("bridge.kind: this program brings its own map, which needs a ladder and \"none\" or \"anneal\"".into()));
     }
     let plan = machine.plan(&input.planner::<T>(machine.level))?;
-    machine.check_memory(
-        "lattice.size",
-        forecast::memory::<T>(&method, source.as_ref().map(Source::architecture), &plan),
-    )?;
+    machine.check_memory("lattice.size", forecast::memory::<T>(&method, architecture, &plan))?;
+    if let Some(vacuum) = super::vacuum_of(input) {
+        let plan = vacuum.planner::<T>(machine.level).plan(world.size())?;
+        machine.check_memory(
+            "lattice.vacuum_size",
+            forecast::memory::<T>(&vacuum.method(), architecture, &plan),
+        )?;
+    }
     if let Some(Source::Trained(recipe)) = &source {
         recipe.check_memory(machine)?;
     }
@@ -78,7 +83,10 @@ pub(super) fn run<T: Real + H5Type>(
             )));
         }
         if !resumed && world.is_root() && io::any_version(&folder.training()) {
-            state.core_seconds.train = io::load_newest(&folder.training(), training_seconds)?.0;
+            match io::load_newest(&folder.training(), training_seconds) {
+                Ok((seconds, _)) => state.core_seconds.train = seconds,
+                Err(fault) => warn!("{fault}; the cost of the training is left out"),
+            }
             state.core_seconds.total += state.core_seconds.train;
         }
         sampler.use_model(&model);

@@ -51,18 +51,22 @@ impl Observable {
     /// The longest start of the streams, in samples, whose mean differs from that of their second
     /// halves. The first half, quarter, eighth and so on are tried.
     pub fn drift(&self) -> Option<usize> {
-        let shortest = self.fluctuations.iter().map(Vec::len).min()?;
+        let longest = self.fluctuations.iter().map(Vec::len).max()?;
         let halves = self.fluctuations.iter().map(|stream| &stream[stream.len() / 2..]);
         let (variance, late) =
             (variance_per_sample(halves.clone())?, halves.collect::<Vec<_>>().concat());
         let differs = |&window: &usize| {
-            let early: Vec<f64> =
-                self.fluctuations.iter().flat_map(|stream| &stream[..window]).copied().collect();
+            let early: Vec<f64> = self
+                .fluctuations
+                .iter()
+                .flat_map(|stream| &stream[..window.min(stream.len() / 2)])
+                .copied()
+                .collect();
             let error = (variance / early.len() as f64 + variance / late.len() as f64).sqrt();
             (mean(&early) - mean(&late)).abs() > SIGNIFICANCE * error
         };
         (1..usize::BITS)
-            .map(|halvings| shortest >> halvings)
+            .map(|halvings| longest >> halvings)
             .take_while(|&window| window >= LEAST_WINDOW)
             .find(differs)
     }

@@ -1,11 +1,11 @@
-use lqflow::bridge::{Bridges, Direction};
+use lqflow::bridge::Direction;
 use lqflow::flow::{Flow, Patch};
 use lqflow::lattice::{Lattice, Links};
 use lqflow::simd::Level;
 use lqflow::theory::{Rung, Theory};
 
 use crate::naive::{self, Naive};
-use crate::support::{architecture, assert_close, random_model, warm};
+use crate::support::{self, architecture, assert_close, carry, random_model, warm};
 
 /// The patch wraps around the lattice's corner, and may fill a direction.
 #[test]
@@ -25,8 +25,8 @@ fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
         let flow = Flow::new(part.lattice(), &model.wiring, rungs, &model.parameters[0]);
         let log_det = flow.apply(&mut part, Direction::Forward, &mut flow.scratch()).unwrap();
 
-        let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
-        let work = bridges.carry(&mut links, 0, Direction::Forward).unwrap();
+        let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
+        let work = carry(&mut bridges, &mut links, Direction::Forward, 0).work;
         let after = Naive::of(&links);
         assert!(after.distance(&before) > 0.05);
         assert_close(
@@ -34,7 +34,7 @@ fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
             after.action(&theory, rungs[1]) - before.action(&theory, rungs[0]) - log_det,
             1e-7,
         );
-        assert_close(bridges.carry(&mut links, 0, Direction::Backward).unwrap(), -work, 1e-9);
+        assert_close(carry(&mut bridges, &mut links, Direction::Backward, 0).work, -work, 1e-9);
         assert!(Naive::of(&links).distance(&before) < 1e-12);
     }
 }
@@ -46,15 +46,15 @@ fn rounding_in_single_precision_leaves_no_offset_in_the_work() {
     let (theory, rungs) = (Theory::periodic([16; 4]), [6.0, 6.05].map(Rung::uniform));
     let (mut links, plaquettes) = warm::<f32>(&theory, rungs[0]);
     let model = random_model(architecture(None, None), &rungs, 0.5..1.0);
-    let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
+    let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
     let (mut exact, whole) = warm::<f64>(&Theory::periodic([16; 4]), rungs[0]);
     let mut field = Naive::of(&links);
     field.links.iter_mut().flatten().for_each(|link| *link = naive::nearest_unitary(link));
     field.copy_to(&mut exact);
-    let mut exact_bridges = Bridges::new(&theory, &rungs, &whole, Some(&model));
+    let mut exact_bridges = support::bridges((&theory, &rungs), &whole, Some(&model), None);
     for direction in [Direction::Forward, Direction::Backward] {
-        let expected = exact_bridges.carry(&mut exact, 0, direction).unwrap();
-        assert_close(bridges.carry(&mut links, 0, direction).unwrap(), expected, 0.015);
+        let expected = carry(&mut exact_bridges, &mut exact, direction, 0).work;
+        assert_close(carry(&mut bridges, &mut links, direction, 0).work, expected, 0.015);
     }
 }
 
@@ -69,8 +69,8 @@ fn the_work_on_a_patch_is_gauge_invariant() {
         -0.3..0.3,
     );
     let (mut links, plaquettes) = warm::<f64>(&theory, rungs[0]);
-    let mut bridges = Bridges::new(&theory, &rungs, &plaquettes, Some(&model));
-    let work = bridges.carry(&mut links.clone(), 0, Direction::Forward).unwrap();
+    let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
+    let work = carry(&mut bridges, &mut links.clone(), Direction::Forward, 0).work;
     Naive::of(&links).gauge_transformed(1).copy_to(&mut links);
-    assert_close(bridges.carry(&mut links, 0, Direction::Forward).unwrap(), work, 1e-9);
+    assert_close(carry(&mut bridges, &mut links, Direction::Forward, 0).work, work, 1e-9);
 }

@@ -68,14 +68,21 @@ fn nothing_is_mixed_or_overwritten() {
     fs::write(sandbox.path("input.toml"), PTBC).unwrap();
     assert!(sandbox.expect(2, 0, "input.toml --set run.output=.").1.contains("overwrite"));
 
-    for name in ["out/checkpoint.h5", "out/history.bin"] {
-        let whole = fs::read(sandbox.path(name)).unwrap();
-        let mut damaged = whole.clone();
-        damaged[whole.len() - 100] ^= 1;
-        fs::write(sandbox.path(name), damaged).unwrap();
-        assert!(sandbox.expect(1, 0, "job.toml --set run.steps=50").1.contains("damaged"));
-        fs::write(sandbox.path(name), whole).unwrap();
+    for name in ["configs", "vacuum", "history.bin"] {
+        fs::create_dir_all(sandbox.path(name)).unwrap();
+        fs::write(sandbox.path(name).join(name), "the user's").unwrap();
+        assert!(
+            sandbox
+                .expect(2, 0, &format!("job.toml --set run.output={name}"))
+                .1
+                .contains("overwrite")
+        );
     }
+    let (_, log) = sandbox.expect(2, 0, "job.toml --set lattice.size=256 --set run.output=huge");
+    assert!(
+        log.contains("lattice.size") && log.contains("GB") && !sandbox.path("huge").exists(),
+        "{log}"
+    );
     assert_eq!(sandbox.summary("out"), summary);
 }
 
@@ -96,6 +103,7 @@ fn a_live_run_keeps_others_out_and_survives_signals() {
             sandbox.path("out/input.toml").exists()
         });
         let second = sandbox.command(0, "job.toml").output().unwrap();
+
         Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap();
         assert_eq!(
             child.wait_with_output().unwrap().status.code(),
@@ -120,6 +128,11 @@ fn every_example_is_built_in_and_runs() {
         let mut options = "--set run.thermalize=0 --set run.steps=1 --set measure.every=1 --set measure.flow_time=0.02".to_owned();
         options += if text.contains("[ladder]") { " --set sampler.every=1" } else { "" };
         options += if text.contains("[train]") { " --set train.epochs=1" } else { "" };
+        options += if text.contains("\"anneal\"") || text.contains("\"snf\"") {
+            " --set bridge.steps=2"
+        } else {
+            ""
+        };
         assert_eq!(Sandbox::new(&text).run(0, "out", &options)["steps"], 1, "{name}");
     }
 }
@@ -140,4 +153,19 @@ fn bench_times_every_kernel_in_both_precisions() {
             .iter()
             .all(|timing| timing["cores"] == 2 && timing["ns_per_link"].as_f64().unwrap() > 0.0)
     );
+}
+
+#[test]
+fn check_describes_a_job_and_writes_nothing() {
+    let sandbox = Sandbox::new(PTBC);
+    let (text, _) = sandbox.expect(0, 0, "check job.toml --ranks 4 --set lattice.size=8");
+    assert!(
+        ["2 subgroup(s) of 2 rank(s)", "MB per rank", "time: "]
+            .iter()
+            .all(|part| text.contains(part)),
+        "{text}"
+    );
+    sandbox.expect(2, 0, "check job.toml --set run.start=absent");
+    assert!(!sandbox.path("out").exists());
+    assert!(sandbox.expect(0, 0, "completions bash").0.contains("--flow-time"));
 }

@@ -4,6 +4,8 @@ use lqflow::run::{EXAMPLES, Input};
 use lqflow::sampler::SamplerKind;
 use lqflow::theory::Rung;
 
+use crate::support::{Sandbox, repository};
+
 const DEFECT: &str = "[lattice]\nsize = 8\nbeta = 6\n[ladder]\ndefect_beta = [0, 3, 6]\n[bridge]\nkind = \"flow\"\npasses = 1\n";
 
 fn parse(text: &str, options: &str) -> Result<Input, String> {
@@ -39,6 +41,12 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("measure.flow_time=soon", ["measure.flow_time", "\"t0\""]),
         ("run.steps=-1", ["run.steps", "whole number"]),
         ("run.checkpoint_every=often", ["run.checkpoint_every", "10m"]),
+        ("bridge.steps=5", ["bridge.steps", "no effect"]),
+        ("sampler.population=4", ["sampler.population", "no effect"]),
+        ("bridge.kind=anneal bridge.protocol=[0,0.6,0.5,1]", ["bridge.protocol", "never fall"]),
+        ("bridge.kind=anneal bridge.patch=5", ["bridge.patch", "even"]),
+        ("measure.wilson_loops=8", ["measure.wilson_loops", "to 7"]),
+        ("run.save_every=15", ["run.save_every", "multiple"]),
         ("steps", ["--set", "table.key=value"]),
     ] {
         let message = parse(DEFECT, options).unwrap_err();
@@ -46,6 +54,11 @@ fn bad_inputs_name_the_key_and_the_fix() {
     }
     assert!(parse("[lattice]\nsize = 8", "").unwrap_err().contains("lattice.beta"));
     assert!(parse("[lattice]\nsize = 8\nbeta = 6,3", "").unwrap_err().contains("line 3"));
+    assert!(
+        parse("[lattice]\nsize = 8\n\nbetta = 6", "")
+            .unwrap_err()
+            .starts_with("line 4: lattice.betta")
+    );
 }
 
 #[test]
@@ -69,4 +82,67 @@ fn inputs_may_be_written_as_people_do() {
         (method.kind, method.theory.size, method.rungs[2]),
         (SamplerKind::Jarzynski, [8; 4], Rung::uniform(6.0))
     );
+}
+
+/// The keys in the table of `docs/input.md`, each with what it gives as the default.
+fn reference() -> Vec<(String, String)> {
+    let text = std::fs::read_to_string(repository("docs/input.md")).unwrap();
+    let row = |line: &str| {
+        let (key, rest) = line.strip_prefix("| `")?.split_once("` |")?;
+        Some((key.to_owned(), rest.split('|').next()?.trim().to_owned()))
+    };
+    text.split_once("## Keys").unwrap().1.lines().filter_map(row).collect()
+}
+
+#[test]
+fn the_reference_has_the_keys_of_the_parser() {
+    // The message for an unknown key lists the known ones.
+    let known = |text: &str| {
+        let message = parse(text, "").unwrap_err();
+        message
+            .split_once("expected")
+            .unwrap()
+            .1
+            .split('`')
+            .skip(1)
+            .step_by(2)
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    let keys_of = |table: String| {
+        known(&format!("{table}.zzz = 1")).into_iter().map(move |key| format!("{table}.{key}"))
+    };
+    let mut accepted: Vec<String> = known("zzz = 1").into_iter().flat_map(keys_of).collect();
+    let mut documented: Vec<String> = reference().into_iter().map(|(key, _)| key).collect();
+    accepted.sort();
+    documented.sort();
+    assert_eq!(documented, accepted);
+}
+
+#[test]
+fn the_reference_has_the_defaults_of_the_parser() {
+    // Everything applies to this input. Its run stops at once, and leaves all keys in input.toml.
+    let sandbox = Sandbox::new(
+        "lattice.size = 4\nladder.beta = [1, 2]\nsampler.kind = \"jarzynski\"\nbridge.kind = \"snf\"\nrun.save_every = 10",
+    );
+    sandbox.expect(0, 0, "train job.toml --set train.epochs=1 --set run.output=trained");
+    sandbox.expect(
+        75,
+        0,
+        "job.toml --set run.output=out --set run.walltime=0s --set bridge.model=trained/model.h5",
+    );
+    let resolved: toml::Table =
+        std::fs::read_to_string(sandbox.path("out/input.toml")).unwrap().parse().unwrap();
+    let mut checked = 0;
+    for (key, default) in reference()
+        .into_iter()
+        .filter(|(key, _)| !["bridge.kind", "lattice.defect_size"].contains(&key.as_str()))
+    {
+        if let Ok(default) = default.trim_matches('`').parse::<toml::Value>() {
+            let (table, name) = key.split_once('.').unwrap();
+            assert_eq!(resolved[table][name], default, "{key}");
+            checked += 1;
+        }
+    }
+    assert!(checked >= 20, "{checked}");
 }

@@ -99,3 +99,13 @@ fn the_hash_of_a_field_ignores_the_layout_and_sees_one_bit() {
     links.fill_natural(&values);
     assert_ne!(links.hash_term(0), narrow.hash_term(0));
 }
+
+#[test]
+fn links_that_are_nan_or_have_left_su3_are_counted() {
+    let mut links = hot::<f32>([4, 4, 6, 8], levels()[0], 1);
+    assert_eq!(links.count_broken(), 0);
+    let mut values = links.to_natural();
+    (values[17], values[5000]) = (f32::NAN, values[5000] + 0.01);
+    links.fill_natural(&values);
+    assert_eq!(links.count_broken(), 2);
+}

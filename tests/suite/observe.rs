@@ -1,9 +1,9 @@
 use std::f64::consts::{PI, TAU};
 
 use lqflow::lattice::{Links, coordinates};
-use lqflow::observe::{Stepping, Topology, WilsonFlow};
+use lqflow::observe::{Measurement, Meter, Stepping, Topology, WilsonFlow, bulk};
 use lqflow::simd::{Level, Real};
-use lqflow::theory::{Plaquettes, Rung, Theory};
+use lqflow::theory::{Boundary, Plaquettes, Rung, Theory};
 use num_complex::Complex64 as C;
 
 use crate::naive::{self, Naive};
@@ -44,7 +44,7 @@ fn constant_fluxes_have_their_charge_and_do_not_flow() {
     let mut links = hot::<f64>(size, Level::detect(), 1);
     field.gauge_transformed(1).copy_to(&mut links);
     for time in [0.0, 0.3] {
-        let (_, Topology { energy, q }) =
+        let (_, Topology { energy, q, .. }) =
             flowed(&links, &Theory::periodic(size), Stepping::Adaptive, time);
         assert_close(q, 1920.0 * magnetic.sin() * electric.sin() / (2.0 * PI * PI), 1e-9);
         assert_close(q, 4.0, 0.1);
@@ -110,4 +110,75 @@ fn time_grids_end_exactly_and_lie_on_whole_steps() {
     assert_eq!(Stepping::Fixed(0.02).grid(0.52), [0.0, 0.26, 0.52]);
     assert_eq!(Stepping::Fixed(0.1).every_step(0.3), [0.0, 0.1, 0.2, 0.3]);
     assert_eq!(Stepping::Adaptive.every_step(0.0), [0.0]);
+}
+
+/// The trace of the path from `x` with so many steps along each axis, over 3.
+fn path_trace(field: &Naive, mut x: [usize; 4], path: &[(usize, isize)]) -> C {
+    let mut product = naive::diagonal([C::ONE; 3]);
+    for &(mu, length) in path {
+        for _ in 0..length.abs() {
+            let next = field.shift(x, mu, length.signum());
+            product = naive::mul(
+                &product,
+                &if length > 0 { *field.link(x, mu) } else { naive::dagger(field.link(next, mu)) },
+            );
+            x = next;
+        }
+    }
+    naive::trace(&product) / 3.0
+}
+
+#[test]
+fn loops_are_the_products_along_their_paths() {
+    for theory in &theories([4, 6, 4, 10])[..2] {
+        let (links, plaquettes) = warm::<f64>(theory, Rung::uniform(6.5));
+        let (field, open) = (Naive::of(&links), theory.boundary == Boundary::Open);
+        let measurement = Measurement {
+            times: vec![0.0],
+            wilson_loops: 3,
+            slices: true,
+            ..Measurement::default()
+        };
+        let sample =
+            Meter::new(&measurement, &plaquettes, theory.boundary).read(&links, true).unwrap();
+        let mean =
+            |times: std::ops::Range<usize>, planes: [(usize, usize); 3], [r, t]: [isize; 2]| {
+                let corners = coordinates(theory.size).filter(|x| times.contains(&x[3]));
+                let traces = corners.flat_map(|x| {
+                    planes.map(|(mu, nu)| {
+                        path_trace(&field, x, &[(mu, r), (nu, t), (mu, -r), (nu, -t)]).re
+                    })
+                });
+                traces.sum::<f64>() / (3 * 96 * times.len()) as f64
+            };
+        let (temporal, spatial) = ([(0, 3), (1, 3), (2, 3)], [(0, 1), (0, 2), (1, 2)]);
+        for (t, r) in (1..=3).flat_map(|t| (1..=3).map(move |r| (t, r))) {
+            let times = bulk(10, theory.boundary);
+            let expected = mean(
+                times.start..times.end - if open { t } else { 0 },
+                temporal,
+                [r as isize, t as isize],
+            );
+            assert_close(sample.wilson_loops.as_ref().unwrap()[t - 1][r - 1], expected, 1e-12);
+        }
+        assert_close(
+            sample.temporal_plaquette,
+            mean(0..10 - usize::from(open), temporal, [1, 1]),
+            1e-12,
+        );
+        assert_close(
+            (sample.spatial_plaquette + sample.temporal_plaquette) / 2.0,
+            sample.plaquette,
+            1e-12,
+        );
+        let at_start = &sample.flow[0].topology;
+        assert_close(at_start.plaquette, sample.plaquette, 1e-12);
+        let deficit = 2.0 - mean(4..5, spatial, [1, 1]) - mean(3..5, temporal, [1, 1]);
+        assert_close(at_start.slices.as_ref().unwrap().plaquette_energy[4], 18.0 * deficit, 1e-10);
+
+        let polyakov =
+            coordinates([4, 6, 4, 1]).map(|x| path_trace(&field, x, &[(3, 10)])).sum::<C>() / 96.0;
+        assert_eq!(sample.polyakov.is_none(), open);
+        assert!(sample.polyakov.is_none_or(|[re, im]| (C::new(re, im) - polyakov).norm() < 1e-12));
+    }
 }

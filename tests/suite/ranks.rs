@@ -12,7 +12,7 @@ update = { heatbath = 1, overrelax = 1 }
 sampler = { every = 2 }
 bridge = { kind = "flow", smearing = 1, passes = 1 }
 train = { epochs = 22, batch = 2 }
-measure = { every = 2, flow_time = 0.25 }
+measure = { every = 2, flow_time = 0.25, wilson_loops = 2, slices = true }
 run = { thermalize = 2, steps = 8 }
 "#;
 
@@ -77,6 +77,11 @@ fn every_sampler_resumes_on_another_rank_count() {
         (DEFECT, "--set sampler.kind=jarzynski"),
         (BETA, "--set sampler.kind=chain"),
         (BETA, direct),
+        (DEFECT, "--set bridge.kind=anneal --set bridge.steps=9 --set run.streams=2"),
+        (
+            BETA,
+            "--set sampler.kind=jarzynski --set bridge.kind=snf --set bridge.steps=3 --set sampler.population=3 --set ladder.beta=[1,1.5,2]",
+        ),
     ] {
         let sandbox = Sandbox::new(input);
         let mut command =
@@ -98,10 +103,7 @@ fn every_sampler_resumes_on_another_rank_count() {
             physics(sandbox.summary("unbroken")),
             "{options}"
         );
-        let data = |output: &str| hdf5::File::open(sandbox.path(output).join("data.h5")).unwrap();
-        let charges =
-            |output: &str| data(output).dataset("measure/q").unwrap().read_raw::<f64>().unwrap();
-        assert_eq!(charges("broken"), charges("unbroken"));
+        assert_eq!(sandbox.histories("broken"), sandbox.histories("unbroken"));
     }
 }
 

@@ -7,9 +7,8 @@ use lqflow::comm::Comm;
 use lqflow::flow::{Model, Patch};
 use lqflow::io::History;
 use lqflow::lattice::Lattice;
-use lqflow::observe::Stepping;
 use lqflow::report::{Estimate, Facts, Summary};
-use lqflow::sampler::{Measurement, Method, Sampler, SamplerKind, tables};
+use lqflow::sampler::{Method, Sampler, SamplerKind, tables};
 use lqflow::simd::Level;
 use lqflow::stats::Observable;
 use lqflow::theory::{Rung, Theory};
@@ -18,25 +17,19 @@ use lqflow::update::Update;
 use crate::naive::{strong_coupling_ln_z, strong_coupling_plaquette};
 use crate::support::{architecture, assert_agrees, assert_close, random_model};
 
-fn method(kind: SamplerKind, rungs: &[Rung]) -> Method {
+pub fn method(kind: SamplerKind, rungs: &[Rung]) -> Method {
+    let update = Update { heatbath: 1, overrelax: 0 };
     Method {
         kind,
-        theory: Theory::periodic([4; 4]),
         rungs: rungs.to_vec(),
-        update: Update { heatbath: 1, overrelax: 0 },
-        measurement: Measurement {
-            times: Vec::new(),
-            stepping: Stepping::Adaptive,
-            all_rungs: false,
-            charge_at_t0: false,
-        },
+        update,
         streams: 2,
-        seed: 1,
+        ..Method::chain(Theory::periodic([4; 4]), rungs[0])
     }
 }
 
 /// With `cross` false, the chains never meet.
-fn sample(method: &Method, model: Option<&Model>, cross: bool, steps: u64) -> History {
+pub fn sample(method: &Method, model: Option<&Model>, cross: bool, steps: u64) -> History {
     let lattice = Lattice::<f32>::local(method.theory.size, Level::detect());
     let mut sampler =
         Sampler::new(method, &Arc::new(Comm::solo()), Some((lattice, 0..method.chains())));
@@ -49,35 +42,28 @@ fn sample(method: &Method, model: Option<&Model>, cross: bool, steps: u64) -> Hi
         let rows = if step > 100 { &mut history } else { &mut History::default() };
         sampler.update(step);
         if cross {
-            sampler.cross(step, true, rows).unwrap();
+            rows.push(tables::BRIDGE_STEP, &[], &[step as f64]);
+            sampler.cross((step, true), rows, &mut || false).unwrap();
         }
+        rows.push(tables::MEASURE_STEP, &[], &[step as f64]);
         sampler.measure(rows).unwrap();
     }
     history
 }
 
-fn summarize(method: &Method, history: &History) -> Summary {
-    Summary::new(
-        method,
-        history,
-        Facts {
-            steps: 0,
-            fingerprint: String::new(),
-            model: None,
-            core_seconds: Default::default(),
-        },
-    )
+pub fn summarize(method: &Method, history: &History) -> Summary {
+    Summary::new(method, std::slice::from_ref(history), Facts::default())
 }
 
 #[track_caller]
-fn assert_estimates(found: Option<Estimate>, expected: f64, largest_error: f64) {
+pub fn assert_estimates(found: Option<Estimate>, expected: f64, largest_error: f64) {
     let found = found.unwrap();
     assert!(found.error <= largest_error, "the error {} is above {largest_error}", found.error);
     assert_close(found.mean, expected, 4.0 * found.error);
 }
 
 /// Swaps must be common, and `<exp(-W_forward - W_backward)> = 1` over the proposals.
-fn check_swaps(method: &Method, history: &History) {
+pub fn check_swaps(method: &Method, history: &History) {
     for (bridge, summary) in summarize(method, history).bridges.iter().enumerate() {
         assert!((0.3..0.8).contains(&summary.acceptance.unwrap().mean), "{summary:?}");
         let work = |name: &str, stream: usize| history.get(name).unwrap().column(&[stream, bridge]);
@@ -99,7 +85,7 @@ fn exchange_in_beta_leaves_every_rung_exact() {
             learned.then(|| random_model(architecture(None, None), &method.rungs, 0.7..1.0));
         let history = sample(&method, model.as_ref(), true, 1500);
         for rung in summarize(&method, &history).rungs {
-            assert_estimates(rung.plaquette, strong_coupling_plaquette(rung.beta), 1.5e-4);
+            assert_estimates(rung.plaquette, strong_coupling_plaquette(rung.beta.unwrap()), 1.5e-4);
         }
         check_swaps(&method, &history);
     }
@@ -113,22 +99,33 @@ fn exchange_on_a_defect_leaves_every_rung_as_its_plain_chain() {
     let patch = Patch { extent: 4, defect_size: 1 };
     let model = random_model(architecture(Some(1), Some(patch)), &rungs, -0.05..0.2);
     let history = sample(&method, Some(&model), true, 1000);
-    let plain =
-        summarize(&method, &sample(&Method { seed: 2, ..method.clone() }, None, false, 4000));
-    for (swapped, plain) in summarize(&method, &history).rungs.iter().zip(&plain.rungs) {
-        for (found, expected) in [
-            (swapped.plaquette, plain.plaquette),
-            (swapped.defect_plaquette, plain.defect_plaquette),
-        ] {
+    check_against_plain_chains(&method, &history, 0.004);
+    check_swaps(&method, &history);
+}
+
+/// The plaquettes on all rungs must be those of chains that never meet.
+pub fn check_against_plain_chains(method: &Method, history: &History, largest_error: f64) {
+    let apart = Method {
+        seed: 2,
+        kind: SamplerKind::Exchange,
+        anneal: None,
+        population: 1,
+        streams: 2,
+        ..method.clone()
+    };
+    let plain = summarize(&apart, &sample(&apart, None, false, 4000));
+    for (rung, plain) in summarize(method, history).rungs.iter().zip(&plain.rungs) {
+        for (found, expected) in
+            [(rung.plaquette, plain.plaquette), (rung.defect_plaquette, plain.defect_plaquette)]
+        {
             let (found, expected) = (found.unwrap(), expected.unwrap());
             assert_estimates(
                 Some(Estimate { error: found.error.hypot(expected.error), ..found }),
                 expected.mean,
-                0.004,
+                largest_error,
             );
         }
     }
-    check_swaps(&method, &history);
 }
 
 #[test]
@@ -139,10 +136,12 @@ fn jarzynski_weights_give_the_exact_free_energy_and_plaquette() {
             learned.then(|| random_model(architecture(None, None), &method.rungs, 0.9..1.2));
         let summary = summarize(&method, &sample(&method, model.as_ref(), true, 1500));
         for (pair, bridge) in summary.rungs.windows(2).zip(&summary.bridges) {
-            let [lower, upper] = [0, 1].map(|k| strong_coupling_plaquette(pair[k].beta));
+            let [lower, upper] = [0, 1].map(|k| strong_coupling_plaquette(pair[k].beta.unwrap()));
             assert_estimates(
                 bridge.delta_f,
-                256.0 * (strong_coupling_ln_z(betas[0]) - strong_coupling_ln_z(pair[1].beta)),
+                256.0
+                    * (strong_coupling_ln_z(betas[0])
+                        - strong_coupling_ln_z(pair[1].beta.unwrap())),
                 0.04,
             );
             assert_estimates(pair[1].plaquette, upper, 4e-4);

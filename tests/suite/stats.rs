@@ -82,3 +82,27 @@ fn the_crossing_of_a_cubic_is_exact() {
     assert_close(slope, 3.0 * 0.64, 1e-7);
     assert!(first_crossing(&grid, &grid, 2.0).is_none());
 }
+
+#[test]
+fn drifts_and_disagreeing_streams_are_found_and_chance_is_not() {
+    for seed in 0..100 {
+        let mut streams = autoregressive(seed, 0.7, 3, 1000);
+        let fair = Observable::mean(streams.clone());
+        assert!(!fair.streams_disagree() && fair.drift().is_none(), "{seed}");
+        let mut apart = streams.clone();
+        apart[1].iter_mut().for_each(|sample| *sample += 1.0);
+        assert!(Observable::mean(apart).streams_disagree(), "{seed}");
+        streams.iter_mut().for_each(|stream| {
+            (0..1000).for_each(|k| stream[k] += 5.0 * (-(k as f64) / 30.0).exp())
+        });
+        assert!(Observable::mean(streams).drift().is_some_and(|samples| samples >= 31), "{seed}");
+    }
+}
+
+#[test]
+fn copies_of_one_stream_count_once_when_pooled() {
+    let stream = autoregressive(1, 0.5, 1, 1000).remove(0);
+    let [alone, copied] = [1, 4]
+        .map(|copies| Observable::mean(vec![stream.clone(); copies]).pooled(1).analyse().unwrap());
+    assert_close(copied.error, alone.error, 1e-12);
+}

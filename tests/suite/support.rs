@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::Arc;
 
+use lqflow::bridge::{Anneal, Bridges, Direction, Learned, Ledger, Map, Route};
 use lqflow::flow::{Architecture, Description, LayerKind, Model, Patch, Wiring};
 use lqflow::lattice::{Address, Lattice, Links, Purpose, Size};
 use lqflow::simd::{Level, Real};
@@ -75,6 +76,33 @@ pub fn random_model(
         wiring,
         parameters,
     }
+}
+
+/// The bridges of a ladder.
+pub fn bridges<T: Real>(
+    ladder: (&Theory, &[Rung]),
+    plaquettes: &Arc<Plaquettes<T>>,
+    model: Option<&Model>,
+    anneal: Option<&Anneal>,
+) -> Bridges<T> {
+    let map = model.map(|model| Box::new(Learned::new(model, anneal.is_some())) as Box<dyn Map<T>>);
+    Bridges::new(ladder, plaquettes, map, anneal)
+}
+
+/// Takes `links` across the first bridge, with the random numbers of `round`.
+pub fn carry<T: Real>(
+    bridges: &mut Bridges<T>,
+    links: &mut Links<T>,
+    direction: Direction,
+    round: u64,
+) -> Ledger {
+    bridges.carry(links, 0, Route { bridge: 0, direction, seed: 1, round }).unwrap()
+}
+
+/// The mean and the error of an estimate in a summary.
+#[track_caller]
+pub fn estimate(value: &Value) -> [f64; 2] {
+    ["mean", "error"].map(|part| value[part].as_f64().unwrap())
 }
 
 #[track_caller]
@@ -153,6 +181,14 @@ impl Sandbox {
     pub fn run(&self, ranks: usize, output: &str, options: &str) -> Value {
         self.expect(0, ranks, &format!("job.toml --set run.output={output} {options}"));
         self.summary(output)
+    }
+
+    /// Every history of the run in `output`, by name.
+    pub fn histories(&self, output: &str) -> Vec<(String, Vec<f64>)> {
+        let data = hdf5::File::open(self.path(output).join("data.h5")).unwrap();
+        let datasets =
+            data.groups().unwrap().into_iter().flat_map(|group| group.datasets().unwrap());
+        datasets.map(|dataset| (dataset.name(), dataset.read_raw().unwrap())).collect()
     }
 
     pub fn summary(&self, output: &str) -> Value {

@@ -13,7 +13,7 @@ fn check_action<T: Real>(theory: &Theory, level: Level, tolerance: f64) {
     assert_close(plaquettes.traces(&links).action(RUNG), expected, tolerance);
     for other in [Rung::uniform(6.0), Rung::uniform(5.0)] {
         assert_close(
-            plaquettes.action_change(&links, RUNG, other),
+            plaquettes.action_changes(&links, RUNG, other)[0],
             field.action(theory, other) - expected,
             tolerance,
         );

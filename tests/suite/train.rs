@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::naive::strong_coupling_ln_z;
-use crate::support::{Sandbox, assert_close};
+use crate::support::{Sandbox, assert_close, estimate};
 
 const REWEIGHT: &str = r#"
 lattice = { size = 6 }
@@ -17,7 +17,7 @@ run = { thermalize = 10, steps = 600, precision = "single" }
 "#;
 
 fn bridge(summary: &Value, key: &str) -> [f64; 2] {
-    ["mean", "error"].map(|part| summary["bridges"][0][key][part].as_f64().unwrap())
+    estimate(&summary["bridges"][0][key])
 }
 
 #[test]

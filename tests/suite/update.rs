@@ -1,4 +1,4 @@
-use lqflow::lattice::{Lattice, Links};
+use lqflow::lattice::{Lattice, Links, Sweep};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
 use lqflow::theory::{Plaquettes, Rung, Theory};
@@ -11,7 +11,7 @@ fn check_overrelaxation<T: Real>(theory: &Theory, tolerance: f64) {
     let rung = Rung { beta: 5.8, defect_beta: 0.0 };
     let (mut links, plaquettes) = warm::<T>(theory, rung);
     let before = Naive::of(&links);
-    overrelax(&mut links, &plaquettes.couplings(rung));
+    overrelax(&mut links, &plaquettes.couplings(rung), Sweep::default());
     let after = Naive::of(&links);
     assert_close(after.action(theory, rung), before.action(theory, rung), tolerance);
     let moves = before
@@ -58,7 +58,7 @@ fn check_schwinger_dyson<T: Real>(theory: &Theory, rung: Rung) {
     let couplings = plaquettes.couplings(rung);
     let (mut gradients, mut laplacians) = (Vec::new(), Vec::new());
     for step in 0..400 {
-        heatbath(&mut links, &couplings, address(step));
+        heatbath(&mut links, &couplings, address(step), Sweep::default());
         let loops: Vec<_> = Naive::of(&links).all_loops(theory, rung).collect();
         gradients.push(loops.iter().flat_map(naive::project).map(|x| x * x).sum());
         laplacians.push(loops.iter().map(|loops| 8.0 / 3.0 * naive::trace(loops).re).sum());
@@ -104,5 +104,18 @@ fn links_stay_in_su3_in_single_precision() {
             naive::distance(&naive::mul(link, &naive::dagger(link)), &naive::exp(&naive::ZERO))
                 < 1e-5
         );
+    }
+}
+
+/// Only the exact opposite order of directions, colours and subgroups undoes the reflections.
+#[test]
+fn a_reversed_sweep_of_overrelaxation_is_the_inverse() {
+    for size in [[4, 4, 8, 4], [6, 6, 4, 10]] {
+        let (mut links, plaquettes) = warm::<f64>(&Theory::periodic(size), Rung::uniform(5.8));
+        let (before, couplings) = (Naive::of(&links), plaquettes.couplings(Rung::uniform(5.8)));
+        for reversed in [false, true] {
+            overrelax(&mut links, &couplings, Sweep { reversed, ..Sweep::default() });
+        }
+        assert!(Naive::of(&links).distance(&before) < 1e-10);
     }
 }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
 use super::checksum::{Checksum, pair};
 use super::stream::Encoding;
@@ -32,7 +33,7 @@ const ILDG_DATA: &str = "ildg-binary-data";
 struct Data {
     start: u64,
     length: u64,
-    texts: HashMap<String, String>,
+    texts: HashMap<String, Rc<str>>,
 }
 
 impl Data {
@@ -50,12 +51,19 @@ impl Data {
             && site_bytes.is_none_or(|found| found == bytes)
     }
 
-    fn size(&self) -> Option<Size> {
-        let ildg: Option<Vec<&str>> =
-            ["lx", "ly", "lz", "lt"].iter().map(|tag| self.value(FORMAT_XML, tag)).collect();
-        let words =
-            ildg.or_else(|| Some(self.value(FILE_XML, "dims")?.split_whitespace().collect()))?;
-        words.iter().map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+    /// The extents, if they are stated, and the same wherever they are.
+    fn size(&self) -> Parsed<Option<Size>> {
+        let ildg = ["lx", "ly", "lz", "lt"].iter().map(|tag| self.value(FORMAT_XML, tag)).collect();
+        let scidac = self.value(FILE_XML, "dims").map(|dims| dims.split_whitespace().collect());
+        let parse = |words: Option<Vec<&str>>| {
+            words?.iter().map(|word| word.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+        };
+        match [ildg, scidac].map::<_, Option<Size>>(parse) {
+            [Some(one), Some(other)] if one != other => {
+                Err(format!("it states two sizes, {one:?} and {other:?}").into())
+            }
+            [one, other] => Ok(one.or(other)),
+        }
     }
 }
 
@@ -94,7 +102,7 @@ fn binary_records(file: &File, end: u64) -> Parsed<Vec<Data>> {
                 .last_mut()
                 .filter(|_| kind == CHECKSUM_XML)
                 .map_or(&mut texts, |data| &mut data.texts);
-            owner.insert(kind.into_owned(), String::from_utf8_lossy(&text).into_owned());
+            owner.insert(kind.into_owned(), String::from_utf8_lossy(&text).into());
         }
         position = start + length.next_multiple_of(8);
     }
@@ -120,7 +128,7 @@ pub(super) fn read(file: &File, length: u64, given: Option<Size>) -> Parsed<Head
         data.length / 576,
         data.length / 288
     );
-    let size = data.size().or(given).ok_or_else(|| {
+    let size = data.size()?.or(given).ok_or_else(|| {
         format!("it does not state its size, and has {sites}; give --size X,Y,Z,T")
     })?;
     check_size(size)?;

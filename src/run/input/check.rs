@@ -119,8 +119,12 @@ impl Input {
 
     fn check_evolution(&self) -> Result<()> {
         within("sampler.population", self.population(), 1..=4096)?;
-        let alone = self.sampler.resample == Some(true) && self.population() == 1;
-        require(!alone, "sampler.population", "resampling needs at least 2")?;
+        if self.sampler.resample == Some(true) {
+            require(self.population() > 1, "sampler.population", "resampling needs at least 2")?;
+            let fault =
+                "it happens between rungs, or between steps on the whole lattice; add a rung";
+            require(self.can_resample(), "sampler.resample", fault)?;
+        }
         if let Some(size) = self.vacuum_size() {
             check_size(size).or_else(|fault| refuse("lattice.vacuum_size", fault))?;
             require(

@@ -145,7 +145,7 @@ impl Input {
             update: self.update,
             anneal: self.anneal(),
             population: self.population(),
-            resample: self.sampler.resample.unwrap_or(self.population() > 1),
+            resample: self.sampler.resample.unwrap_or(self.population() > 1 && self.can_resample()),
             measurement,
             streams: self.run.streams,
             seed: self.run.seed,
@@ -160,6 +160,11 @@ impl Input {
 
     fn population(&self) -> usize {
         self.sampler.population.unwrap_or(if self.sampler.resample == Some(true) { 8 } else { 1 })
+    }
+
+    /// Whether there is any point between the first rung and the last at which copies are at rest.
+    fn can_resample(&self) -> bool {
+        self.rungs().len() > 2 || self.anneal().is_some_and(|anneal| anneal.legs() > 1)
     }
 
     fn anneal(&self) -> Option<Anneal> {
