@@ -108,6 +108,20 @@ impl<T: Real> Lattice<T> {
         Self::new(&decomposition.expect("even extents fold"), Arc::new(Comm::solo()), level)
     }
 
+    /// The same lattice on the same ranks, laid out for double precision.
+    pub fn in_double(&self) -> Arc<Lattice<f64>> {
+        let decomposition = Decomposition::for_grid(
+            self.size(),
+            self.level.lanes::<f64>(),
+            self.layout.decomposition.grid,
+        );
+        Lattice::new(
+            &decomposition.expect("fewer lanes leave larger boxes"),
+            Arc::clone(&self.comm),
+            self.level,
+        )
+    }
+
     /// The extents of the whole lattice.
     pub fn size(&self) -> Size {
         self.layout.decomposition.size

@@ -150,9 +150,18 @@ impl Chart {
                 .map(|&[x, y, _]| Circle::new((x, y), 3, COLOURS[0].filled())),
         )?;
         if labelled {
+            let rises = self.lines[0]
+                .1
+                .first()
+                .zip(self.lines[0].1.last())
+                .is_some_and(|(first, last)| first.1 < last.1);
             chart
                 .configure_series_labels()
-                .position(SeriesLabelPosition::UpperRight)
+                .position(if rises {
+                    SeriesLabelPosition::LowerRight
+                } else {
+                    SeriesLabelPosition::UpperRight
+                })
                 .background_style(WHITE.mix(0.8))
                 .label_font(("sans-serif", 15))
                 .draw()?;

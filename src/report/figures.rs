@@ -136,8 +136,7 @@ impl Page<'_> {
             Chart::new(title, ["bridge", axis]).bars(bridges.clone().filter_map(bar))
         };
         let (series, first_step) = self.series(tables::BRIDGE_STEP);
-        let mut paths =
-            Chart::new("Paths of replicas, in their first 200 rounds", ["step", "rung"]);
+        let mut paths = Chart::new("Paths of replicas, at the start", ["step", "rung"]);
         for chain in 0..self.method.rungs.len().min(MOST_HISTORIES) {
             let rungs = series
                 .samples(tables::RUNG_OF_CHAIN, &[chain])
@@ -145,9 +144,9 @@ impl Page<'_> {
                 .flatten()
                 .next()
                 .unwrap_or_default();
-            let path = rungs.into_iter().take(200).enumerate().map(|(k, rung)| {
-                (first_step + k as f64 * series.spacing, rung + 0.04 * chain as f64)
-            });
+            let path = rungs.into_iter().take(15 * self.method.rungs.len()).enumerate().map(
+                |(k, rung)| (first_step + k as f64 * series.spacing, rung + 0.04 * chain as f64),
+            );
             paths = paths.line("", path);
         }
         let mut charts = vec![

@@ -170,6 +170,18 @@ fn every_format_round_trips() {
     }
 }
 
+/// openQCD refuses a file whose header is off by more than the rounding of double precision.
+#[test]
+fn a_single_precision_field_gets_an_exact_openqcd_header() {
+    let sandbox = Sandbox::new(
+        "lattice = { size = 6, beta = 6 }\nmeasure.flow_time = 0\nrun = { thermalize = 0, steps = 10, precision = \"single\", save_every = 10, save_format = \"openqcd\" }",
+    );
+    sandbox.run(3, "out", "");
+    let path = sandbox.path("out/configs/stream0-rung0-step00000010.openqcd");
+    let stated = f64::from_le_bytes(fs::read(&path).unwrap().as_chunks().0[2]);
+    assert_close(stated, 3.0 * number(&measure(&sandbox, 0, "", &[path])[0]["plaquette"]), 5e-15);
+}
+
 #[test]
 fn ranks_write_the_same_files_and_nothing_is_replaced_unasked() {
     let sandbox = Sandbox::new("");

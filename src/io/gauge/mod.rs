@@ -13,6 +13,7 @@ mod stream;
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -239,7 +240,6 @@ impl Saving {
         let (averages, part) = (stored_averages(links, self.boundary), draft(path));
         if comm.is_root() {
             let frame = |[before, after]: [Vec<u8>; 2]| {
-                use std::os::unix::fs::FileExt;
                 let (file, end) =
                     (File::create(&part).in_file(&part)?, before.len() as u64 + encoding.length());
                 reserve(&part, end)?;
@@ -265,6 +265,19 @@ impl Saving {
         comm.merge(std::slice::from_mut(&mut encoding.start));
         encoding.write(&part, links, self.boundary)?;
         comm.barrier();
+        // openQCD demands the plaquette of the links as stored, to the rounding of double precision.
+        if self.format == GaugeFormat::Openqcd && size_of::<T>() == 4 {
+            let mut stored = Links::zeros(&links.lattice().in_double());
+            encoding.read(&part, None, &mut stored)?;
+            let header = openqcd::header(size, stored_averages(&stored, self.boundary)[0]);
+            if comm.is_root() {
+                File::options()
+                    .write(true)
+                    .open(&part)
+                    .and_then(|file| file.write_all_at(&header, 0))
+                    .in_file(&part)?;
+            }
+        }
         if comm.is_root() { commit(path) } else { Ok(()) }
     }
 }
