@@ -214,6 +214,11 @@ impl Wiring {
         &self.architecture
     }
 
+    /// The weights that a flow keeps for each site whose parameters are its own.
+    pub fn weights_per_site(&self) -> usize {
+        self.layers.iter().map(Wires::width).sum()
+    }
+
     /// The number of parameters.
     pub fn parameter_count(&self) -> usize {
         self.groups.last().map_or(0, |group| group.end)

@@ -13,7 +13,7 @@ use super::{Machine, Plan, start};
 use crate::bridge::{Anneal, Bridges, Direction, Learned, Map, Route};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::flow::{Architecture, Model};
+use crate::flow::{Architecture, Model, Wiring};
 use crate::lattice::{Address, Decomposition, Lattice, Links, Purpose, Size, volume};
 use crate::observe::{Measurement, Meter};
 use crate::sampler::{Method, SamplerKind};
@@ -60,7 +60,17 @@ pub(super) fn memory<T>(method: &Method, architecture: Option<&Architecture>, pl
             LINKS * subgroup.chains.len() * (1 + copies) + smeared + measuring(&method.measurement);
         (reals * size_of::<T>()) as f64 * subgroup.decomposition.stored_sites() as f64
     };
-    PROGRAM_BYTES + plan.subgroups.iter().map(bytes).fold(0.0, f64::max)
+    // On a patch every site has weights of its own. An evolution keeps one flow, in every lane of a stack.
+    let flows = if method.anneal.is_some() {
+        volume(plan.subgroups[0].decomposition.fold)
+    } else {
+        method.rungs.len() - 1
+    };
+    let weights = |architecture: &Architecture| {
+        Some(volume(architecture.patch?.size()) * Wiring::new(*architecture).weights_per_site())
+    };
+    let tables = (architecture.and_then(weights).unwrap_or(0) * flows * size_of::<T>()) as f64;
+    PROGRAM_BYTES + tables + plan.subgroups.iter().map(bytes).fold(0.0, f64::max)
 }
 
 /// What `lqflow check` finds.
@@ -178,17 +188,22 @@ impl Probe {
 fn probe_training(recipe: &Recipe, ranks: usize, level: Level) -> Result<(f64, Model)> {
     let (threads, bridges) = (rayon::current_num_threads(), recipe.rungs.len() - 1);
     let own = (bridges * recipe.training.batch).div_ceil(ranks);
-    let wave = Training { batch: threads.min(own), ..recipe.training.clone() };
+    let wave = Training { batch: threads.min(own), learning_rate: 0.0, ..recipe.training.clone() };
     let mut trainer = Trainer::new(
         &wave,
         (recipe.architecture, &recipe.rungs[bridges - 1..]),
         recipe.start.as_ref(),
         (&Arc::new(Comm::solo()), level),
     );
-    // The optimiser is slower in its first steps, which small models get past here.
-    timed(|| trainer.step().map(drop))?;
-    let epoch = timed(|| trainer.step().map(drop))?;
-    Ok((epoch * (own.div_ceil(threads) * recipe.training.epochs) as f64, trainer.model().clone()))
+    // The first epoch also thermalises.
+    trainer.rehearse(false)?;
+    let (epoch, renewing) = (timed(|| trainer.rehearse(false))?, timed(|| trainer.rehearse(true))?);
+    // Ranks share the chains, but each has the optimisers of all bridges.
+    let renewals = (renewing - epoch).max(0.0) * (bridges * recipe.training.renewals()) as f64;
+    Ok((
+        epoch * (own.div_ceil(threads) * recipe.training.epochs) as f64 + renewals,
+        trainer.model().clone(),
+    ))
 }
 
 /// For `ranks` ranks, each with the threads of the present pool. Not collective.

@@ -32,7 +32,7 @@ use crate::simd::Level;
 use crate::theory::{Plaquettes, Rung, Theory};
 use crate::update::Update;
 use monitor::Monitor;
-use optimizer::Optimizer;
+use optimizer::{Optimizer, ROTATE_EVERY};
 
 /// The updates between the samples of a chain, and how many of them come before the first.
 const UPDATE: Update = Update { heatbath: 1, overrelax: 1 };
@@ -71,6 +71,11 @@ pub struct Evolution {
 }
 
 impl Training {
+    /// The number of epochs in which the optimiser also renews its basis.
+    pub fn renewals(&self) -> usize {
+        self.epochs.min(ROTATE_EVERY - 1) + self.epochs / ROTATE_EVERY
+    }
+
     /// The description of the model that it makes.
     pub fn describe(&self, architecture: Architecture, rungs: &[Rung]) -> Description {
         let knots = self.evolution.map_or(1, |evolution| evolution.knots);
@@ -230,6 +235,14 @@ impl Trainer {
             optimizer.step(parameters, gradient, rate);
         }
         Ok(windows)
+    }
+
+    /// Does an epoch with or without a `renewal` of the basis, to time it. That spoils the training.
+    pub fn rehearse(&mut self, renewal: bool) -> Result<()> {
+        self.optimizers
+            .iter_mut()
+            .for_each(|optimizer| optimizer.steps = ROTATE_EVERY - usize::from(renewal));
+        self.step().map(drop)
     }
 
     /// Updates a chain, and takes a copy across its bridge.

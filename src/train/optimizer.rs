@@ -11,8 +11,8 @@ use rayon::prelude::*;
 const MOMENTUM_DECAY: f64 = 0.9;
 const VARIANCE_DECAY: f64 = 0.99;
 
-/// Steps between updates of a basis.
-const ROTATE_EVERY: usize = 20;
+/// Steps between updates of a basis. Before the first of these, every step has one.
+pub(super) const ROTATE_EVERY: usize = 20;
 
 /// The state of one group of `n` parameters. Matrices are `n` rows of `n`.
 struct Group {
