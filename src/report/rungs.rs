@@ -65,11 +65,8 @@ impl RungSummary {
             ("the plaquette", plaquette.as_ref()),
             ("the flowed energy", curve.as_ref().and_then(|curve| curve.last())),
         ];
-        for doubt in witnesses
-            .into_iter()
-            .filter_map(|(name, observable)| doubt(&averages, name, observable?))
-            .take(1)
-            .collect::<Vec<_>>()
+        if let Some(doubt) =
+            witnesses.into_iter().find_map(|(name, observable)| doubt(&averages, name, observable?))
         {
             averages.trusted = false;
             warn(doubt);
@@ -113,7 +110,7 @@ impl RungSummary {
         let summary = Self {
             beta: Some(rung.beta).filter(|beta| beta.is_finite()),
             defect_beta: (method.theory.defect_size > 0).then_some(rung.defect_beta),
-            plaquette: mean_of(tables::PLAQUETTE),
+            plaquette: plaquette.as_ref().and_then(|plaquette| averages.estimate(plaquette)),
             spatial_plaquette: mean_of(tables::SPATIAL_PLAQUETTE),
             temporal_plaquette: mean_of(tables::TEMPORAL_PLAQUETTE),
             defect_plaquette: mean_of(tables::DEFECT_PLAQUETTE),

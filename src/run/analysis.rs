@@ -115,7 +115,6 @@ fn summarize(jobs: &mut [Job]) -> Result<(Summary, Vec<History>)> {
 /// Writes the summary and the report of `jobs` into `folder`.
 fn report(jobs: &mut [Job], folder: &Folder) -> Result<Summary> {
     let (summary, histories) = summarize(jobs)?;
-    io::replace(&folder.summary(), io::to_json(&summary))?;
     let (first, title) = (&jobs[0], jobs.iter().map(Job::name).collect::<Vec<_>>().join(", "));
     let curves = if first.folder.model().exists() {
         Model::curves(&first.folder.model())?
@@ -130,7 +129,7 @@ fn report(jobs: &mut [Job], folder: &Folder) -> Result<Summary> {
         curves: &curves,
         input: &first.checkpoint.input,
     };
-    io::replace(&folder.report(), page.html())?;
+    folder.write_results(&page)?;
     Ok(summary)
 }
 

@@ -9,6 +9,7 @@ use super::input::HEADER;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::io::{self, Journal};
+use crate::report::Page;
 
 pub(super) struct Folder {
     path: PathBuf,
@@ -74,6 +75,12 @@ impl Folder {
         fs::create_dir_all(path)
             .map_err(|cause| Error::Input(format!("--output: {}: {cause}", path.display())))?;
         Ok(folder)
+    }
+
+    /// Replaces the summary and the report.
+    pub(super) fn write_results(&self, page: &Page<'_>) -> Result<()> {
+        io::replace(&self.summary(), io::to_json(page.summary))?;
+        io::replace(&self.report(), page.html())
     }
 
     pub(super) fn path(&self) -> &Path {

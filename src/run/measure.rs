@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::folder::Folder;
 use super::{Machine, Planner, forecast};
 use crate::error::{Error, Result};
+use crate::io::History;
 use crate::io::gauge::{GaugeFile, GaugeFormat, Saving, link_trace};
-use crate::io::{self, History};
 use crate::lattice::{Links, Size};
 use crate::observe::{Measurement, Meter, Sample};
 use crate::report::{Facts, Page, Summary};
@@ -76,9 +76,8 @@ pub fn measure(
         Error::Input(format!("--wilson-loops: in {} they can be at most {largest}", path.display()))
     };
     machine.agree((measurement.wilson_loops <= largest).then_some(()).ok_or_else(fault))?;
-    let Some((links, Theory { size, boundary, .. })) = loaded else { return Ok(None) };
-    let plaquettes =
-        Arc::new(Plaquettes::new(links.lattice(), &Theory { boundary, ..Theory::periodic(size) }));
+    let Some((links, theory @ Theory { size, boundary, .. })) = loaded else { return Ok(None) };
+    let plaquettes = Arc::new(Plaquettes::new(links.lattice(), &theory));
     let measurement = Measurement {
         slices: measurement.slices || boundary == Boundary::Open,
         ..measurement.clone()
@@ -132,8 +131,7 @@ pub fn summarize_files(
         curves: &History::default(),
         input: &names.join("\n"),
     };
-    io::replace(&folder.summary(), io::to_json(&summary))?;
-    io::replace(&folder.report(), page.html())?;
+    folder.write_results(&page)?;
     Ok(summary)
 }
 

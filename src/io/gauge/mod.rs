@@ -237,7 +237,10 @@ impl Saving {
             GaugeFormat::Openqcd => (openqcd::encoding(size), None),
         };
         let checksum = kind.map_or(0, |kind| encoding.checksum(kind, links, self.boundary));
-        let (averages, part) = (stored_averages(links, self.boundary), draft(path));
+        let states_averages = matches!(self.format, GaugeFormat::Nersc | GaugeFormat::Openqcd);
+        let averages =
+            if states_averages { stored_averages(links, self.boundary) } else { [0.0; 2] };
+        let part = draft(path);
         if comm.is_root() {
             let frame = |[before, after]: [Vec<u8>; 2]| {
                 let (file, end) =
