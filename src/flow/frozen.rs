@@ -19,6 +19,8 @@
 //! and `sigma = (1 + (L / LIPSCHITZ)^4)^(-1/4)` keeps that of `g` below `LIPSCHITZ`, link by link.
 //! So `U -> exp(g) U` is invertible for every field and every value of the parameters.
 
+use arrayvec::ArrayVec;
+
 use super::architecture::{MAX_SMEARING, Shape};
 use super::role::Role;
 use super::staples::{Staples, Term};
@@ -32,23 +34,37 @@ const TRACE_BOUND: f64 = (1.0 + 1.732_050_807_568_877_2) / 3.0;
 /// Added under every root, so that its derivative is finite at zero. It only raises the bound.
 const SMOOTHING: f64 = 1e-16;
 
-/// One matrix for each smeared field.
-pub(super) type PerField<V> = [Matrix<V>; MAX_SMEARING + 1];
+/// One entry for each smeared field that has nonlinear terms. The room for more is never touched.
+pub(super) type PerField<X> = ArrayVec<X, { MAX_SMEARING + 1 }>;
+
+/// Makes `entries` into `count` copies of `value`.
+#[inline(always)]
+pub(super) fn fill<X: Copy>(entries: &mut PerField<X>, count: usize, value: X) {
+    entries.clear();
+    for _ in 0..count {
+        entries.push(value);
+    }
+}
 
 /// `A`, the `C_p` and `sigma` of one link, or the derivatives with respect to them.
 pub(super) struct Terms<V> {
     pub(super) constant: Matrix<V>,
-    pub(super) features: PerField<V>,
+    pub(super) features: PerField<Matrix<V>>,
     pub(super) sigma: V,
 }
 
 impl<V: Lanes> Terms<V> {
+    /// Zeros, without any `C_p`.
     #[inline(always)]
-    pub(super) fn zero() -> Self {
-        Self {
-            constant: Matrix::zero(),
-            features: [Matrix::zero(); MAX_SMEARING + 1],
-            sigma: V::zero(),
+    pub(super) fn empty() -> Self {
+        Self { constant: Matrix::zero(), features: PerField::new(), sigma: V::zero() }
+    }
+
+    #[inline(always)]
+    pub(super) fn negate(&mut self) {
+        (self.constant, self.sigma) = (self.constant.scale(-V::one()), -self.sigma);
+        for p in 0..self.features.len() {
+            self.features[p] = self.features[p].scale(-V::one());
         }
     }
 }
@@ -57,7 +73,7 @@ impl<V: Lanes> Terms<V> {
 pub(super) struct Frozen<'a, V: Lanes> {
     shape: &'a Shape,
     weights: Row<'a, V::Real>,
-    pub(super) terms: Terms<V>,
+    pub(super) terms: &'a mut Terms<V>,
     bound: V,
 }
 
@@ -73,18 +89,18 @@ fn trace_role(imaginary: bool, p: usize, q: usize) -> Role {
 }
 
 impl<'a, V: Lanes> Frozen<'a, V> {
-    /// Reads the staples of the `smeared` fields at `site` and combines them.
+    /// Reads the staples of the `smeared` fields at `site`, and combines them in the empty `terms`.
     #[inline(always)]
     pub(super) fn new(
         shape: &'a Shape,
         weights: Row<'a, V::Real>,
-        smeared: &[View<'_, V::Real, 18>],
-        site: &Site,
+        (smeared, site): (&[View<'_, V::Real, 18>], &Site),
+        terms: &'a mut Terms<V>,
     ) -> Self {
         V::shared(
             #[inline(always)]
             || {
-                let mut frozen = Self { shape, weights, terms: Terms::zero(), bound: V::zero() };
+                let mut frozen = Self { shape, weights, terms, bound: V::zero() };
                 frozen.read_staples(smeared, site);
                 frozen.add_nonlinear_terms();
                 frozen.saturate();
@@ -137,7 +153,8 @@ impl<'a, V: Lanes> Frozen<'a, V> {
                 + self.staples((smeared, site), p, Role::Linear(p, Term::Plain)).sum();
         }
         for p in 0..self.count() {
-            self.terms.features[p] = self.staples((smeared, site), p, Role::Feature(p)).sum();
+            let feature = self.staples((smeared, site), p, Role::Feature(p)).sum();
+            self.terms.features.push(feature);
         }
     }
 
@@ -209,7 +226,7 @@ impl<'a, V: Lanes> Frozen<'a, V> {
 
     #[inline(always)]
     fn saturate_adjoint(&self, bar: &mut Terms<V>, weights_bar: &mut RowSums<'_, V::Real>) {
-        let Terms { constant: a, features, sigma } = &self.terms;
+        let Terms { constant: a, features, sigma } = &*self.terms;
         // d sigma / dL = -sigma^5 L^3 / LIPSCHITZ^4.
         let limited = *sigma * self.bound;
         let bound_bar =

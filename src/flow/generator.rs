@@ -8,22 +8,16 @@
 //! D omega = -[W omega]_TA + (sigma / 3) sum_pq (r_pq w_q (w_p . omega) - m_pq h_q (h_p . omega)).
 //! ```
 
-use super::architecture::MAX_SMEARING;
-use super::frozen::{Frozen, Terms};
+use super::frozen::{Frozen, PerField, Terms, fill};
 use super::role::Role;
 use crate::lattice::RowSums;
 use crate::simd::Lanes;
 use crate::su3::{Algebra, Complex, Matrix, Operator, Su3};
 
-type PerField<X> = [X; MAX_SMEARING + 1];
-
 /// The generator at one value of the active link.
 pub(super) struct Generator<'a, V: Lanes> {
     frozen: &'a Frozen<'a, V>,
     link: Matrix<V>,
-    /// The `t_p` and the `c_q`.
-    traces: PerField<Complex<V>>,
-    coefficients: PerField<Complex<V>>,
     /// `W / sigma`.
     loops: Matrix<V>,
     pub(super) value: Algebra<V>,
@@ -36,38 +30,44 @@ impl<'a, V: Lanes> Generator<'a, V> {
             #[inline(always)]
             || {
                 let (link, terms) = (link.matrix(), &frozen.terms);
-                let mut traces = [Complex::zero(); MAX_SMEARING + 1];
-                let mut coefficients = traces;
-                for p in 0..frozen.count() {
-                    traces[p] = link.overlap(&terms.features[p]).scale(V::splat(1.0 / 3.0));
-                    for q in 0..frozen.count() {
-                        let c = &mut coefficients[q];
-                        c.re = frozen.weight(Role::RealTrace(p, q)).mul_add(traces[p].re, c.re);
-                        c.im =
-                            frozen.weight(Role::ImaginaryTrace(p, q)).mul_add(traces[p].im, c.im);
-                    }
-                }
-                let mut sum = terms.constant;
+                let (traces, mut sum) = (&mut PerField::new(), terms.constant);
+                Self::take_traces(frozen, &link, traces);
                 for q in 0..frozen.count() {
-                    sum.add_complex(coefficients[q], &terms.features[q]);
+                    sum.add_complex(Self::coefficient(frozen, traces, q), &terms.features[q]);
                 }
                 let loops = sum.mul_adjoint(&link);
                 let value = Algebra::project(&loops).scale(terms.sigma);
-                Self { frozen, link, traces, coefficients, loops, value }
+                Self { frozen, link, loops, value }
             },
         )
     }
 
-    /// The `w_p` and the `h_p`.
+    /// Adds the `t_p` to `traces`.
     #[inline(always)]
-    fn directions(&self) -> [PerField<Algebra<V>>; 2] {
-        let mut directions = [[Algebra::zero(); MAX_SMEARING + 1]; 2];
+    fn take_traces(frozen: &Frozen<'_, V>, link: &Matrix<V>, traces: &mut PerField<Complex<V>>) {
+        for p in 0..frozen.count() {
+            traces.push(link.overlap(&frozen.terms.features[p]).scale(V::splat(1.0 / 3.0)));
+        }
+    }
+
+    /// `c_q`.
+    #[inline(always)]
+    fn coefficient(frozen: &Frozen<'_, V>, traces: &[Complex<V>], q: usize) -> Complex<V> {
+        let mut c = Complex::zero();
+        for p in 0..traces.len() {
+            c.re = frozen.weight(Role::RealTrace(p, q)).mul_add(traces[p].re, c.re);
+            c.im = frozen.weight(Role::ImaginaryTrace(p, q)).mul_add(traces[p].im, c.im);
+        }
+        c
+    }
+
+    /// Adds each `w_p` and `h_p` to `directions`.
+    #[inline(always)]
+    fn take_directions(&self, directions: &mut PerField<[Algebra<V>; 2]>) {
         for p in 0..self.frozen.count() {
             let loops = self.frozen.terms.features[p].mul_adjoint(&self.link);
-            directions[0][p] = Algebra::project(&loops);
-            directions[1][p] = Algebra::project(&loops.times_i());
+            directions.push([Algebra::project(&loops), Algebra::project(&loops.times_i())]);
         }
-        directions
     }
 
     /// The role and the factor of term `(p, q)` in the sum over the `w` (part 0) or `h` (part 1).
@@ -91,7 +91,8 @@ impl<'a, V: Lanes> Generator<'a, V> {
                 let mut d = Operator::diagonal(w.trace().re.times(-1.0 / 3.0));
                 d.add_commutator(-0.5, &self.value);
                 d.add_anticommutator(-1.0, &Algebra::project(&w.times_i()));
-                let directions = self.directions();
+                let directions = &mut PerField::new();
+                self.take_directions(directions);
                 for index in 0..2 * self.frozen.count() {
                     let (p, part) = (index / 2, index % 2);
                     let mut left = Algebra::zero();
@@ -99,10 +100,10 @@ impl<'a, V: Lanes> Generator<'a, V> {
                         let (role, factor) = Self::rank_one(part, p, q);
                         left = left.plus_scaled(
                             self.frozen.weight(role).times(factor),
-                            &directions[part][q],
+                            &directions[q][part],
                         );
                     }
-                    d.add_outer(&left.scale(sigma), &directions[part][p]);
+                    d.add_outer(&left.scale(sigma), &directions[p][part]);
                 }
                 d
             },
@@ -131,14 +132,17 @@ impl<'a, V: Lanes> Generator<'a, V> {
                 bar.sigma = bar.sigma + w_bar.dot(&self.loops);
                 let sum_bar = w_bar.scale(terms.sigma).mul(&self.link);
                 bar.constant = bar.constant + sum_bar;
-                let mut traces_bar = [Complex::<V>::zero(); MAX_SMEARING + 1];
+                let (traces, traces_bar) = (&mut PerField::new(), &mut PerField::new());
+                Self::take_traces(frozen, &self.link, traces);
+                fill(traces_bar, frozen.count(), Complex::<V>::zero());
                 for q in 0..frozen.count() {
-                    bar.features[q].add_complex(self.coefficients[q].conj(), &sum_bar);
+                    bar.features[q]
+                        .add_complex(Self::coefficient(frozen, traces, q).conj(), &sum_bar);
                     let c_bar = terms.features[q].overlap(&sum_bar);
                     for p in 0..frozen.count() {
                         let (real, imaginary) = (Role::RealTrace(p, q), Role::ImaginaryTrace(p, q));
-                        weights_bar.add(frozen.column(real), c_bar.re * self.traces[p].re);
-                        weights_bar.add(frozen.column(imaginary), c_bar.im * self.traces[p].im);
+                        weights_bar.add(frozen.column(real), c_bar.re * traces[p].re);
+                        weights_bar.add(frozen.column(imaginary), c_bar.im * traces[p].im);
                         let t_bar = &mut traces_bar[p];
                         t_bar.re = frozen.weight(real).mul_add(c_bar.re, t_bar.re);
                         t_bar.im = frozen.weight(imaginary).mul_add(c_bar.im, t_bar.im);
@@ -160,27 +164,29 @@ impl<'a, V: Lanes> Generator<'a, V> {
         weights_bar: &mut RowSums<'_, V::Real>,
     ) {
         let (frozen, sigma) = (self.frozen, self.frozen.terms.sigma);
-        let directions = self.directions();
-        let mut bars = [[Algebra::zero(); MAX_SMEARING + 1]; 2];
+        let directions = &mut PerField::new();
+        self.take_directions(directions);
+        let bars = &mut PerField::new();
+        fill(bars, frozen.count(), [Algebra::zero(); 2]);
         for index in 0..2 * frozen.count() {
             let (p, part) = (index / 2, index % 2);
-            let image = d_bar.apply(&directions[part][p]);
+            let image = d_bar.apply(&directions[p][part]);
             let mut left = Algebra::zero();
             for q in 0..frozen.count() {
                 let (role, factor) = Self::rank_one(part, p, q);
                 let weight = frozen.weight(role).times(factor);
                 weights_bar.add(
                     frozen.column(role),
-                    image.dot(&directions[part][q]) * sigma.times(factor),
+                    image.dot(&directions[q][part]) * sigma.times(factor),
                 );
-                bars[part][q] = bars[part][q].plus_scaled(weight * sigma, &image);
-                left = left.plus_scaled(weight, &directions[part][q]);
+                bars[q][part] = bars[q][part].plus_scaled(weight * sigma, &image);
+                left = left.plus_scaled(weight, &directions[q][part]);
             }
             bar.sigma = bar.sigma + left.dot(&image);
-            bars[part][p] = bars[part][p].plus_scaled(sigma, &d_bar.apply_transposed(&left));
+            bars[p][part] = bars[p][part].plus_scaled(sigma, &d_bar.apply_transposed(&left));
         }
         for p in 0..frozen.count() {
-            let loops_bar = bars[0][p].matrix() - bars[1][p].matrix().times_i();
+            let loops_bar = bars[p][0].matrix() - bars[p][1].matrix().times_i();
             bar.features[p] = bar.features[p] + loops_bar.mul(&self.link);
         }
     }

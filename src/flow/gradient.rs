@@ -7,11 +7,11 @@
 //!
 //! Adjoints add to neighbouring links, so one field is the work of one thread.
 
-use super::frozen::{Frozen, Terms};
+use super::frozen::{Frozen, Terms, fill};
 use super::generator::Generator;
-use super::jacobian::Exponential;
-use super::layer::{Layer, image};
-use super::{Direction, Flow, Scratch};
+use super::jacobian::{log_det_adjoint, pull_back, push_forward};
+use super::layer::Layer;
+use super::{Flow, Scratch};
 use crate::lattice::{Field, LaneTable, Links, RowSums, Site, SiteKernel, Sum, View, Writer};
 use crate::simd::{Kernel, Lanes, Real};
 use crate::su3::{Algebra, Matrix, Su3};
@@ -19,14 +19,16 @@ use crate::theory::Couplings;
 
 /// The fields that a gradient needs.
 pub struct Tape<T> {
-    /// The field before each layer.
+    /// The active links before each layer.
     inputs: Vec<Links<T>>,
     smeared: Scratch<T>,
+    /// The derivatives with respect to those fields. `V_0` is the frozen links themselves, so the
+    /// first is the score on the way forward, and the residual on the way back.
     smeared_bar: Scratch<T>,
     /// The sum of staples of each pass.
     sums: Scratch<T>,
-    /// The score on the way forward, and the residual on the way back.
-    links_bar: Field<T, 18>,
+    /// That first one on the active links, while the adjoint of the smearing spoils it there.
+    active_bar: Field<T, 18>,
 }
 
 impl<T: Real> Flow<T> {
@@ -41,7 +43,7 @@ impl<T: Real> Flow<T> {
             smeared: self.scratch(),
             smeared_bar: self.scratch(),
             sums: self.scratch(),
-            links_bar: Field::zeros(&self.lattice),
+            active_bar: Field::zeros(&self.lattice),
         }
     }
 
@@ -54,28 +56,23 @@ impl<T: Real> Flow<T> {
         tape: &mut Tape<T>,
     ) -> (f64, Vec<f64>) {
         let mut log_det = Sum::default();
-        tape.links_bar.clear();
-        add_staples(links, from, 1.0, &mut tape.links_bar);
-        for (index, layer) in self.layers.iter().enumerate() {
-            tape.inputs[index].copy_from(links);
-            log_det = log_det + tape.cross(layer, links, None);
+        tape.smeared_bar.0[0].clear();
+        add_staples(links, from, 1.0, &mut tape.smeared_bar.0[0]);
+        for index in 0..self.layers.len() {
+            log_det = log_det + tape.cross((&self.layers, index), links, None);
         }
-        add_staples(links, to, -1.0, &mut tape.links_bar);
+        add_staples(links, to, -1.0, &mut tape.smeared_bar.0[0]);
 
-        let mut gradient = vec![0.0; self.units.len()];
-        let mut inputs = std::mem::take(&mut tape.inputs);
-        for ((layer, wires), input) in
-            self.layers.iter().zip(&self.wiring.layers).zip(&mut inputs).rev()
-        {
-            let mut weights_bar = layer.weights.zeros();
-            tape.cross(layer, input, Some(&mut weights_bar));
+        let (mut gradient, mut unwound) = (vec![0.0; self.units.len()], links.clone());
+        for (index, wires) in self.wiring.layers.iter().enumerate().rev() {
+            let mut weights_bar = self.layers[index].weights.zeros();
+            tape.cross((&self.layers, index), &mut unwound, Some(&mut weights_bar));
             self.cells.for_each(&weights_bar, |&cell, column, term| {
                 if let Some(number) = wires.parameter(cell, column) {
                     gradient[number] += term;
                 }
             });
         }
-        tape.inputs = inputs;
         gradient.iter_mut().zip(&self.units).for_each(|(term, unit)| *term *= unit);
         (log_det.value(), gradient)
     }
@@ -107,28 +104,32 @@ fn add_staples<T: Real>(
 }
 
 impl<T: Real> Tape<T> {
-    /// Takes `links_bar` across a layer whose input is `links`: with `weights_bar` backward, and
-    /// otherwise forward, moving the links too and returning `ln det J`.
+    /// Takes `links` and their derivative across the layer with `index`: with `weights_bar`
+    /// backward, and otherwise forward, returning `ln det J`.
     fn cross(
         &mut self,
-        layer: &Layer<T>,
+        (layers, index): (&[Layer<T>], usize),
         links: &mut Links<T>,
         weights_bar: Option<&mut LaneTable<T>>,
     ) -> Sum {
-        layer.smear(links, &mut self.smeared, &mut self.sums.0);
-        self.smeared_bar.0[..=2 * layer.shape.smearing].iter_mut().for_each(Field::clear);
-        let direction =
-            if weights_bar.is_some() { Direction::Backward } else { Direction::Forward };
+        let (layer, forward) = (&layers[index], weights_bar.is_none());
+        let previous = layers.get(if forward { index.wrapping_sub(1) } else { index + 1 });
+        // The way back starts with the fields that the way there ended with.
+        if forward || previous.is_some() {
+            layer.smear((links, previous), &mut self.smeared, &mut self.sums.0);
+        }
+        self.smeared_bar.0[1..=2 * layer.shape.smearing].iter_mut().for_each(Field::clear);
         let level = links.lattice().level();
-        T::dispatch(level, Crossing { tape: self, layer, links, direction, weights_bar })
+        T::dispatch(level, Crossing { tape: self, layer, index, links, forward, weights_bar })
     }
 }
 
 struct Crossing<'a, T> {
     tape: &'a mut Tape<T>,
     layer: &'a Layer<T>,
+    index: usize,
     links: &'a mut Links<T>,
-    direction: Direction,
+    forward: bool,
     weights_bar: Option<&'a mut LaneTable<T>>,
 }
 
@@ -143,7 +144,9 @@ impl<T: Real> Kernel<T> for Crossing<'_, T> {
     #[inline(always)]
     fn run<V: Lanes<Real = T>>(mut self) -> Sum {
         let log_det = self.active_links::<V>();
-        self.frozen_links::<V>();
+        if self.layer.shape.smearing > 0 {
+            self.frozen_links::<V>();
+        }
         log_det
     }
 }
@@ -157,42 +160,47 @@ impl<T: Real> Crossing<'_, T> {
         let smeared: Vec<_> = self.tape.smeared.0.iter().map(Field::view).collect();
         let mut smeared_bar: Vec<_> =
             self.tape.smeared_bar.0.iter_mut().map(Field::writer).collect();
-        let (links, links_bar) = (self.links.writer(), self.tape.links_bar.writer());
+        let (links, inputs) = (self.links.writer(), self.tape.inputs[self.index].writer());
+        let active_bar = self.tape.active_bar.writer();
         let mut log_det = Sum::default();
         for site in lattice.walk(&layer.blocks) {
             let (site, active) = (&site, layer.active::<V>(&site));
             let weights_bar = &mut row_sums(&mut self.weights_bar, site);
-            let frozen = Frozen::new(&layer.shape, layer.weights.row(site), &smeared, site);
-            let before = Su3::<V>::from_reals(&links.get(site, mu));
+            let (terms, bar) = (&mut Terms::empty(), &mut Terms::empty());
+            let frozen =
+                Frozen::new(&layer.shape, layer.weights.row(site), (&smeared, site), terms);
+            fill(&mut bar.features, frozen.count(), Matrix::zero());
+            let present = Su3::<V>::from_reals(&links.get(site, mu));
+            let before =
+                if self.forward { present } else { Su3::from_reals(&inputs.get(site, mu)) };
             let generator = Generator::new(&frozen, &before);
-            let exponential = Exponential::new(&generator.value);
-            let after = Su3::select(active, &image(&generator.value, &before), &before);
-
-            let forward = self.direction == Direction::Forward;
-            let (given_at, wanted_at) = if forward { (&before, &after) } else { (&after, &before) };
-            let given = Matrix::from_reals(&links_bar.get(site, mu));
-            let given = Algebra::project(&given.mul_adjoint(&given_at.matrix()));
-            let mut bar = Terms::zero();
-            let wanted = if forward {
+            let g = &generator.value;
+            let given = Matrix::from_reals(&smeared_bar[0].get(site, mu));
+            let given = Algebra::project(&given.mul_adjoint(&present.matrix()));
+            let (moved, wanted) = if self.forward {
                 // ln q' = ln q - ln det J. Frozen links get -d ln det J, and -score' . dU'.
-                let d = generator.derivative();
-                let (term, inverse) = exponential.log_det(&d);
+                let d_bar = &mut generator.derivative();
+                let (term, g_bar) = log_det_adjoint(g, d_bar);
                 log_det.add_lanes(V::select(active, term, V::zero()));
-                let (g_bar, d_bar) = exponential.log_det_adjoint(&d, &inverse);
-                generator.adjoint((&g_bar, Some(&d_bar)), &mut bar, weights_bar);
-                let at_fixed_g =
-                    inverse.apply_transposed(&(given - generator.link_derivative(&bar)));
-                let (g_bar, score) = exponential.push_forward(&at_fixed_g);
-                generator.adjoint((&g_bar, None), &mut bar, weights_bar);
-                links.set(site, mu, &after.to_reals());
-                score
+                generator.adjoint((&g_bar, Some(d_bar)), bar, weights_bar);
+                let [g_bar, score] =
+                    push_forward(g, d_bar, &(given - generator.link_derivative(bar)));
+                generator.adjoint((&g_bar, None), bar, weights_bar);
+                bar.negate();
+                inputs.set(site, mu, &before.to_reals());
+                (Su3::select(active, &g.rotate(&before), &before), score)
             } else {
-                let (g_bar, at_fixed_g) = exponential.pull_back(&given);
-                generator.adjoint((&g_bar, None), &mut bar, weights_bar);
-                at_fixed_g + generator.link_derivative(&bar)
+                let [g_bar, at_fixed_g] = pull_back(g, &given);
+                generator.adjoint((&g_bar, None), bar, weights_bar);
+                (before, at_fixed_g + generator.link_derivative(bar))
             };
-            links_bar.set(site, mu, &wanted.matrix().mul(&wanted_at.matrix()).to_reals());
-            frozen.adjoint(&mut bar, (&smeared, site), &mut smeared_bar, weights_bar);
+            links.set(site, mu, &moved.to_reals());
+            let link_bar = wanted.matrix().mul(&moved.matrix()).to_reals();
+            smeared_bar[0].set(site, mu, &link_bar);
+            if layer.shape.smearing > 0 {
+                active_bar.set(site, mu, &link_bar);
+            }
+            frozen.adjoint(bar, (&smeared, site), &mut smeared_bar, weights_bar);
         }
         log_det
     }
@@ -217,17 +225,14 @@ impl<T: Real> Crossing<'_, T> {
                 }
             }
         }
-        let sign = if self.direction == Direction::Forward { -1.0 } else { 1.0 };
-        let (frozen_bar, links_bar) = (smeared_bar[0].view(), self.tape.links_bar.writer());
-        for site in lattice.walk(lattice.blocks()) {
-            for mu in 0..4 {
-                let factor = layer.masks.row(&site).get::<V>(mu).times(sign);
-                links_bar.add(
-                    &site,
-                    mu,
-                    &Matrix::from_reals(&frozen_bar.get(&site, mu)).scale(factor).to_reals(),
-                );
+        let (active_bar, links_bar) = (self.tape.active_bar.view(), smeared_bar[0].writer());
+        for site in lattice.walk(&layer.blocks) {
+            let (mu, active) = (layer.shape.mu, layer.active::<V>(&site));
+            let (kept, mut bar) = (active_bar.get::<V>(&site, mu), links_bar.get::<V>(&site, mu));
+            for k in 0..18 {
+                bar[k] = V::select(active, kept[k], bar[k]);
             }
+            links_bar.set(&site, mu, &bar);
         }
     }
 }

@@ -1,9 +1,11 @@
 //! One layer applied to a field, forward or backward.
 
+use std::ops::Range;
+
 use super::architecture::Shape;
-use super::frozen::Frozen;
+use super::frozen::{Frozen, Terms};
 use super::generator::Generator;
-use super::jacobian::Exponential;
+use super::jacobian::log_det;
 use super::smear::{Freeze, Pass, PassInto};
 use super::wiring::Wires;
 use super::{Direction, Scratch};
@@ -55,17 +57,29 @@ impl<T: Real> Layer<T> {
     }
 
     /// Fills `scratch` with the fields derived from `links`, and as many `sums` as are given with
-    /// the sums of staples of the passes. Collective.
+    /// the sums of staples of the passes. If `scratch` is as the `previous` layer left it, `V_0`
+    /// changes only on the active links of the two. Collective.
     pub(super) fn smear(
         &self,
-        links: &Links<T>,
+        (links, previous): (&Links<T>, Option<&Self>),
         Scratch(fields): &mut Scratch<T>,
         sums: &mut [Field<T, 18>],
     ) {
         let lattice = links.lattice();
-        let freeze = Freeze { links: links.view(), masks: &self.masks, frozen: fields[0].writer() };
-        lattice.visit(lattice.blocks(), &freeze);
-        fields[0].renew_ghosts(0..4);
+        let mut freeze = |blocks: &[Block], directions: Range<usize>| {
+            let (masks, frozen) = (&self.masks, fields[0].writer());
+            let kernel =
+                Freeze { links: links.view(), masks, frozen, directions: directions.clone() };
+            lattice.visit(blocks, &kernel);
+            fields[0].renew_ghosts(directions);
+        };
+        let mut renew = |layer: &Self| freeze(&layer.blocks, layer.shape.mu..layer.shape.mu + 1);
+        match previous {
+            // The staples of an active link hold no other, so only smearing needs them to be zero.
+            Some(previous) if self.shape.smearing == 0 => renew(previous),
+            Some(previous) => [previous, self].into_iter().for_each(renew),
+            None => freeze(lattice.blocks(), 0..4),
+        }
         for number in 0..2 * self.shape.smearing {
             let (done, rest) = fields.split_at_mut(number + 1);
             let done: Vec<_> = done.iter().map(Field::view).collect();
@@ -83,11 +97,11 @@ impl<T: Real> Layer<T> {
     /// and the number of links whose inverse did not converge, for each field. Collective.
     pub(super) fn apply(
         &self,
-        links: &mut Links<T>,
+        (links, previous): (&mut Links<T>, Option<&Self>),
         direction: Direction,
         scratch: &mut Scratch<T>,
     ) -> Vec<[f64; 2]> {
-        self.smear(links, scratch, &mut []);
+        self.smear((links, previous), scratch, &mut []);
         let smeared: Vec<_> = scratch.0.iter().map(Field::view).collect();
         let lattice = links.lattice().clone();
         lattice.totals(
@@ -108,27 +122,18 @@ impl<T: Real> SiteKernel<T, 2> for Move<'_, T> {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 2] {
         let (mu, active) = (self.layer.shape.mu, self.layer.active::<V>(site));
-        let frozen =
-            Frozen::new(&self.layer.shape, self.layer.weights.row(site), self.smeared, site);
+        let (weights, terms) = (self.layer.weights.row(site), &mut Terms::empty());
+        let frozen = Frozen::new(&self.layer.shape, weights, (self.smeared, site), terms);
         let given = Su3::<V>::from_reals(&self.links.get(site, mu));
         let forward = self.direction == Direction::Forward;
         let (before, unconverged) =
             if forward { (given, V::zero()) } else { preimage(&frozen, &given) };
         let generator = Generator::new(&frozen, &before);
-        let moved = if forward { image(&generator.value, &given) } else { before };
+        let moved = if forward { generator.value.rotate(&given) } else { before };
         self.links.set(site, mu, &Su3::select(active, &moved, &given).to_reals());
-        let (log_det, _) = Exponential::new(&generator.value).log_det(&generator.derivative());
+        let log_det = log_det(&generator.value, &mut generator.derivative());
         [V::select(active, log_det, V::zero()), V::select(active, unconverged, V::zero())]
     }
-}
-
-/// `exp(g) link`, projected back on SU(3) so that rounding does not build up over layers.
-#[inline(always)]
-pub(super) fn image<V: Lanes>(g: &Algebra<V>, link: &Su3<V>) -> Su3<V> {
-    V::shared(
-        #[inline(always)]
-        || g.rotate(link).orthonormalized(),
-    )
 }
 
 /// Solves `U = exp(-g(U)) after` by iteration. Each lane stops when its `g` no longer changes, or
@@ -143,7 +148,7 @@ fn preimage<V: Lanes>(frozen: &Frozen<'_, V>, after: &Su3<V>) -> (Su3<V>, V) {
         let next = Generator::new(frozen, &link).value;
         let change = (next - g).dot(&(next - g));
         g = next;
-        link = Su3::select(running, &image(&g.scale(-V::one()), after), &link);
+        link = Su3::select(running, &g.scale(-V::one()).rotate(after), &link);
         running = running & !(change.less(exact) | (change.less(tiny) & !change.less(previous)));
         previous = change;
         if !running.any() {

@@ -121,12 +121,14 @@ impl<T: Real> Flow<T> {
         scratch: &mut Scratch<T>,
     ) -> Result<Vec<f64>> {
         let mut log_jacobians = vec![0.0; self.lattice.depth()];
+        let mut previous = None;
         for position in 0..self.layers.len() {
             let (layer, sign) = match direction {
                 Direction::Forward => (position, 1.0),
                 Direction::Backward => (self.layers.len() - 1 - position, -1.0),
             };
-            let results = self.layers[layer].apply(links, direction, scratch);
+            let results = self.layers[layer].apply((links, previous), direction, scratch);
+            previous = Some(&self.layers[layer]);
             for (sum, [log_det, unconverged]) in log_jacobians.iter_mut().zip(results) {
                 if unconverged > 0.0 {
                     return Err(Error::Inverse { layer, links: unconverged as usize });

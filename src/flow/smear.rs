@@ -20,6 +20,8 @@
 //!
 //! The fields are numbered in the order they are made: `V_0 .. V_D, Z_D .. Z_1`.
 
+use std::ops::Range;
+
 use super::architecture::Shape;
 use super::role::Role;
 use super::staples::{Staples, Term};
@@ -30,17 +32,18 @@ use crate::su3::{Algebra, Matrix, Su3};
 /// Added to the squared length in `N`, so that a link that is zero stays zero.
 const LEAST_LENGTH_SQUARED: f64 = 0.01;
 
-/// Makes `V_0`.
+/// Makes the links of `V_0` in some directions.
 pub(super) struct Freeze<'a, T> {
     pub(super) links: View<'a, T, 12>,
     pub(super) masks: &'a LaneTable<T>,
     pub(super) frozen: Writer<'a, T, 18>,
+    pub(super) directions: Range<usize>,
 }
 
 impl<T: Real> SiteKernel<T> for Freeze<'_, T> {
     #[inline(always)]
     fn visit<V: Lanes<Real = T>>(&self, site: &Site) -> [V; 0] {
-        for mu in 0..4 {
+        for mu in self.directions.start..self.directions.end {
             let link = Su3::<V>::from_reals(&self.links.get(site, mu)).matrix();
             self.frozen.set(site, mu, &link.scale(self.masks.row(site).get(mu)).to_reals());
         }

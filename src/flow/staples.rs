@@ -52,13 +52,7 @@ pub(super) struct Staples<'a, T> {
     pub(super) column: usize,
 }
 
-/// Turns the legs of a staple as they are stored into factors of its product, and back.
-#[inline(always)]
-fn oriented<V: Lanes>([a, b, c]: [Matrix<V>; 3], side: usize) -> [Matrix<V>; 3] {
-    if side.is_multiple_of(2) { [a, b, c.adjoint()] } else { [a.adjoint(), b, c] }
-}
-
-/// The same without copies.
+/// Turns the legs of a staple as they are stored into factors of its product.
 #[inline(always)]
 fn factors<V: Lanes>([a, b, c]: [&[V; 18]; 3], backward: bool) -> [Factor<'_, V>; 3] {
     let (a, b, c) = (Matrix::from_ref(a), Matrix::from_ref(b), Matrix::from_ref(c));
@@ -77,36 +71,29 @@ impl<T: Real> Staples<'_, T> {
     }
 
     #[inline(always)]
-    fn legs<V: Lanes<Real = T>>(&self, field: usize, side: usize) -> [Matrix<V>; 3] {
-        V::shared(
-            #[inline(always)]
-            || {
-                let (star, spare) = (self.star(field), &mut Spare::default());
-                let [a, b, c] = star.legs::<V>(side, spare);
-                oriented([*Matrix::from_ref(a), *Matrix::from_ref(b), *Matrix::from_ref(c)], side)
-            },
-        )
-    }
-
-    #[inline(always)]
     fn star(&self, field: usize) -> Star<'_, T, 18> {
         self.fields[field].star(self.link.0, self.link.1)
     }
 
-    /// The adjoint of [`Self::legs`].
+    /// The adjoint of [`factors`] for one `leg`, with the derivative `weight * bar`.
     #[inline(always)]
-    fn add_to_legs<V: Lanes<Real = T>>(
+    fn add_to_leg<V: Lanes<Real = T>>(
         &self,
-        bars: [Matrix<V>; 3],
-        side: usize,
+        (side, leg): (usize, usize),
+        (weight, bar): (V, &Matrix<V>),
         field_bar: &mut Writer<'_, T, 18>,
     ) {
         V::shared(
             #[inline(always)]
             || {
-                let bars = oriented(bars, side);
-                for leg in 0..3 {
-                    field_bar.add_to_leg(self.link, (side, leg), bars[leg].to_reals());
+                if leg == 2 * ((side + 1) % 2) {
+                    field_bar.add_to_leg(
+                        self.link,
+                        (side, leg),
+                        bar.adjoint().scale(weight).to_reals(),
+                    );
+                } else {
+                    field_bar.add_to_leg(self.link, (side, leg), bar.scale(weight).to_reals());
                 }
             },
         )
@@ -146,21 +133,6 @@ impl<T: Real> Staples<'_, T> {
             before_c = b.after_add(&scaled_row(self.weights.get(outer), &x.row(i)), &before_c);
             sum.0[i] = c.after_add(&before_c, &sum.0[i]);
         }
-    }
-
-    /// The middle leg `m = plain b + middle y`, and all that multiplies `c`: `a m + outer x b`.
-    #[inline(always)]
-    fn first_two<V: Lanes<Real = T>>(
-        &self,
-        side: usize,
-        [a, b, _]: &[Matrix<V>; 3],
-        [x, y, _]: &[Matrix<V>; 3],
-    ) -> [Matrix<V>; 2] {
-        let mut middle = b.scale(self.weight(Term::Plain, side));
-        middle.add_scaled(self.weight(Term::Middle, side), y);
-        let mut first_two = a.mul(&middle);
-        first_two.add_scaled(self.weight(Term::Outer, side), &x.mul(b));
-        [middle, first_two]
     }
 
     #[inline(always)]
@@ -221,40 +193,49 @@ impl<T: Real> Staples<'_, T> {
         fields_bar: &mut [Writer<'_, T, 18>],
         weights_bar: &mut RowSums<'_, T>,
     ) {
-        let column = self.column + side;
-        let legs @ [a, b, c] = &self.legs::<V>(self.field, side);
-        let first_two_bar = sum_bar.mul_adjoint(c);
-        let middle_bar = a.adjoint_mul(&first_two_bar);
-        weights_bar.add(column + Term::Plain.column(), middle_bar.dot(b));
-        let mut b_bar = middle_bar.scale(self.weight(Term::Plain, side));
+        let (column, backward) = (self.column + side, side % 2 == 1);
+        let (star, spare) = (self.star(self.field), &mut Spare::default());
+        let [a, b, c] = factors::<V>(star.legs(side, spare), backward);
+        let (a_dagger, b_dagger) = (a.adjoint_if(true), b.adjoint_if(true));
+        // The derivatives with respect to the first two legs, the last two, and each alone.
+        let ab_bar = sum_bar.factor().times(&c.adjoint_if(true));
+        let bc_bar = a_dagger.times(&sum_bar.factor());
+        let a_bar = ab_bar.factor().times(&b_dagger);
+        let b_bar = a_dagger.times(&ab_bar.factor());
+        let c_bar = b_dagger.times(&bc_bar.factor());
+        let plain: V = self.weight(Term::Plain, side);
+        weights_bar.add(column + Term::Plain.column(), b.dot(&b_bar));
         let Some(variation) = self.variation else {
-            let middle = b.scale(self.weight(Term::Plain, side));
-            let bars =
-                [first_two_bar.mul_adjoint(&middle), b_bar, a.mul(&middle).adjoint_mul(sum_bar)];
-            return self.add_to_legs(bars, side, &mut fields_bar[self.field]);
+            for (leg, bar) in [(0, &a_bar), (1, &b_bar), (2, &c_bar)] {
+                self.add_to_leg((side, leg), (plain, bar), &mut fields_bar[self.field]);
+            }
+            return;
         };
 
-        let varied @ [x, y, z] = &self.legs::<V>(variation, side);
-        let [middle, first_two] = &self.first_two(side, legs, varied);
-        let outer: V = self.weight(Term::Outer, side);
-        let (x_bar, z_bar) = (first_two_bar.mul_adjoint(b), a.mul(b).adjoint_mul(sum_bar));
-        weights_bar.add(column + Term::Middle.column(), middle_bar.dot(y));
-        weights_bar.add(column + Term::Outer.column(), x_bar.dot(x) + z_bar.dot(z));
-        let bars = [
-            x_bar.scale(outer),
-            middle_bar.scale(self.weight(Term::Middle, side)),
-            z_bar.scale(outer),
-        ];
-        self.add_to_legs(bars, side, &mut fields_bar[variation]);
+        let (star, spare) = (self.star(variation), &mut Spare::default());
+        let [x, y, z] = factors::<V>(star.legs(side, spare), backward);
+        let (x_dagger, y_dagger) = (x.adjoint_if(true), y.adjoint_if(true));
+        let (middle, outer): (V, V) =
+            (self.weight(Term::Middle, side), self.weight(Term::Outer, side));
+        weights_bar.add(column + Term::Middle.column(), y.dot(&b_bar));
+        weights_bar.add(column + Term::Outer.column(), x.dot(&a_bar) + z.dot(&c_bar));
+        for (leg, bar) in [(0, (outer, &a_bar)), (1, (middle, &b_bar)), (2, (outer, &c_bar))] {
+            self.add_to_leg((side, leg), bar, &mut fields_bar[variation]);
+        }
 
-        let before_z_bar = sum_bar.mul_adjoint(z);
-        let mut a_bar = first_two_bar.mul_adjoint(middle);
-        a_bar.add_scaled(outer, &before_z_bar.mul_adjoint(b));
-        b_bar.add_scaled(outer, &(x.adjoint_mul(&first_two_bar) + a.adjoint_mul(&before_z_bar)));
-        self.add_to_legs(
-            [a_bar, b_bar, first_two.adjoint_mul(sum_bar)],
-            side,
-            &mut fields_bar[self.field],
-        );
+        let before_z_bar = sum_bar.factor().times(&z.adjoint_if(true));
+        let after_x_bar = x_dagger.times(&sum_bar.factor());
+        let terms = [
+            (&a_bar, (middle, ab_bar.factor(), y_dagger), (before_z_bar.factor(), b_dagger)),
+            (&b_bar, (outer, x_dagger, ab_bar.factor()), (a_dagger, before_z_bar.factor())),
+            (&c_bar, (middle, y_dagger, bc_bar.factor()), (b_dagger, after_x_bar.factor())),
+        ];
+        for leg in 0..3 {
+            let (of_plain, (weight, p, q), (r, s)) = &terms[leg];
+            let mut bar = of_plain.scale(plain);
+            bar.add_scaled(*weight, &p.times(q));
+            bar.add_scaled(outer, &r.times(s));
+            self.add_to_leg((side, leg), (V::one(), &bar), &mut fields_bar[self.field]);
+        }
     }
 }

@@ -13,6 +13,9 @@ use crate::simd::{MAX_LANES, Permutation};
 /// below a block are still in the cache when it needs them.
 const TILE: [usize; 3] = [8, 4, 4];
 
+/// Links of up to this many bytes stay in the cache of a core, where prefetching only costs time.
+const CACHED_BYTES: usize = 2 << 20;
+
 /// A block of a rank, by its coordinates in the cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block([u16; 4]);
@@ -59,6 +62,18 @@ pub struct Site {
 }
 
 impl Site {
+    /// The block one step back along `mu`. Its lanes may be out of order, so it serves only to
+    /// read the staples of the link that leads here.
+    #[inline(always)]
+    pub(crate) fn behind(&self, mu: usize) -> Self {
+        let (mut here, mut next) = (self.here, self.next);
+        for stencil in [&mut here, &mut next] {
+            stencil.position += stencil.steps[mu][1];
+            stencil.steps[mu][0] = -stencil.steps[mu][1];
+        }
+        Self { here, next, natural: self.natural }
+    }
+
     #[inline(always)]
     pub(super) fn index(&self) -> usize {
         self.here.position as usize / MAX_LANES
@@ -75,6 +90,8 @@ pub(super) struct Layout {
     strides: Size,
     /// The number of blocks stored, ghosts and padding included.
     pub(super) storage: usize,
+    /// Whether the staples of the next block are worth prefetching.
+    pub(super) prefetches: bool,
     /// The storage index of the block at the cell's corner.
     corner: usize,
     /// For each direction and coordinate of the cell, the steps forward and backward.
@@ -141,6 +158,7 @@ impl Layout {
             cell,
             strides,
             storage,
+            prefetches: storage * 48 * volume(fold) * copies * lane_bytes > CACHED_BYTES,
             corner: (0..4).map(|d| ghosts[d] * strides[d]).sum(),
             steps,
             lane_offsets: coordinates(fold)

@@ -152,6 +152,18 @@ impl<T: Real> Lattice<T> {
         &self.blocks
     }
 
+    /// Those that hold sites of the time slice `t`, in some of their lanes.
+    pub fn slice(&self, t: usize) -> &[Block] {
+        let own = (t % self.layout.decomposition.reduced()[3]).wrapping_sub(self.layout.origin[3]);
+        self.slices.get(own).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the time slice `t` lies on other ranks than the one before it.
+    pub fn changes_rank_at(&self, t: usize) -> bool {
+        let cut = &self.layout.decomposition;
+        cut.grid[3] > 1 && (0..cut.grid[3]).any(|k| cut.share(3, k).start == t % cut.reduced()[3])
+    }
+
     /// The coordinates that this rank holds, in each direction.
     pub fn owned(&self) -> [Owned; 4] {
         self.layout.owned()

@@ -1,6 +1,7 @@
 //! The one loop over sites. Threads, the choice of CPU level and summation live here.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -95,13 +96,16 @@ impl<T: Real> Lattice<T> {
         self.across(lanes.chunks(lanes.len() / self.depth()).map(of_field).collect())
     }
 
-    /// Runs `kernel` everywhere, and returns its sums over each time slice. Collective.
-    pub fn slice_totals<K: SiteKernel<T, SUMS>, const SUMS: usize>(
+    /// Runs `kernel` on the blocks that hold the time slices `times`, and returns its sums over each
+    /// of those slices. Collective.
+    pub fn slice_totals_of<K: SiteKernel<T, SUMS>, const SUMS: usize>(
         &self,
+        times: Range<usize>,
         kernel: &K,
     ) -> Vec<[f64; SUMS]> {
         let mut sums = vec![[Sum::default(); SUMS]; self.size()[3]];
-        for blocks in &self.slices {
+        let distinct = times.clone().take(self.layout.decomposition.reduced()[3]);
+        for blocks in distinct.map(|t| self.slice(t)).filter(|blocks| !blocks.is_empty()) {
             for (lane, terms) in
                 self.visit(blocks, kernel).into_iter().take(self.layout.lanes()).enumerate()
             {
@@ -109,7 +113,15 @@ impl<T: Real> Lattice<T> {
                 *slice = add(*slice, terms);
             }
         }
-        self.across(sums)
+        self.across(sums[times].to_vec())
+    }
+
+    /// The same for all slices.
+    pub fn slice_totals<K: SiteKernel<T, SUMS>, const SUMS: usize>(
+        &self,
+        kernel: &K,
+    ) -> Vec<[f64; SUMS]> {
+        self.slice_totals_of(0..self.size()[3], kernel)
     }
 
     fn across<const SUMS: usize>(&self, mut sums: Vec<[Sum; SUMS]>) -> Vec<[f64; SUMS]> {

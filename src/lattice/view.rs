@@ -196,8 +196,10 @@ impl<T: Real, const N: usize> Star<'_, T, N> {
         Spare([a, b, c]): &'s mut Spare<V, N>,
     ) -> [&'s [V; N]; 3] {
         let Self { view, site, mu } = *self;
-        for leg in 0..3 {
-            view.prefetch::<V>(site.next.staple_link(mu, side, leg));
+        if view.layout.prefetches {
+            for leg in 0..3 {
+                view.prefetch::<V>(site.next.staple_link(mu, side, leg));
+            }
         }
 
         let a = view.aligned::<V>(site.here.staple_link(mu, side, 0), a);
@@ -265,8 +267,12 @@ impl<'a, T: Real, const N: usize> Writer<'a, T, N> {
         values: [V; N],
     ) {
         let link = site.here.staple_link(mu, side, leg);
-        let order = &self.view.layout.permutations[link.0 as usize % MAX_LANES][1];
-        self.accumulate(link, permuted(values, order));
+        match link.0 as usize % MAX_LANES {
+            0 => self.accumulate(link, values),
+            number => {
+                self.accumulate(link, permuted(values, &self.view.layout.permutations[number][1]))
+            }
+        }
     }
 
     /// Adds to the link from the site along `mu`.

@@ -9,8 +9,8 @@ use std::f64::consts::PI;
 use super::{Slices, Topology, bulk};
 use crate::lattice::{Links, Site, SiteKernel, Step, View};
 use crate::simd::{Lanes, Real};
-use crate::su3::{Algebra, Matrix, Su3};
-use crate::theory::Boundary;
+use crate::su3::{Algebra, Su3};
+use crate::theory::{Boundary, staple};
 
 pub(super) fn measure<T: Real>(links: &Links<T>, boundary: Boundary) -> Topology {
     let sums = links.lattice().slice_totals(&Densities { links: links.view() });
@@ -63,38 +63,43 @@ impl<T: Real> SiteKernel<T, 4> for Densities<'_, T> {
 }
 
 impl<T: Real> Densities<'_, T> {
-    /// `4 F_munu`, and `Re tr U_p` of the leaf that goes forward in both directions.
+    /// `4 F_munu`, and `Re tr U_p` of the leaf that goes forward in both directions. With `G` the
+    /// forward staple of `U_mu` less the backward one, the leaves are those of `U G^dagger` at `x`
+    /// and of `G^dagger U` at `x - mu`.
     #[inline(always)]
     fn clover<V: Lanes<Real = T>>(&self, site: &Site, mu: usize, nu: usize) -> (Algebra<V>, V) {
         V::shared(
             #[inline(always)]
             || {
-                let (mut a, mut b) =
-                    (Step { axis: mu, backward: false }, Step { axis: nu, backward: false });
-                let (mut leaves, mut forward) = (Matrix::zero(), V::zero());
-                for leaf in 0..4 {
-                    leaves = leaves
-                        + self.path::<V>(site, a, b).mul_adjoint(&self.path(site, b, a)).matrix();
-                    if leaf == 0 {
-                        forward = leaves.trace().re;
-                    }
-                    (a, b) = (b, Step { backward: !a.backward, ..a });
-                }
-                (Algebra::project(&leaves), forward)
+                let plane = (nu + 3 - mu) % 4;
+                let [forward, backward] = self.staples::<V>(site, mu, plane);
+                let (link, forward) =
+                    (Su3::from_reals(&self.links.get(site, mu)).matrix(), forward.matrix());
+                let ahead =
+                    Algebra::project(&link.mul_inline(&(forward - backward.matrix()).adjoint()));
+                let trace = link.dot(&forward);
+
+                let [forward, backward] = self.staples::<V>(&site.behind(mu), mu, plane);
+                let link = Su3::from_reals(&self.links.along(
+                    site,
+                    None,
+                    Step { axis: mu, backward: true },
+                ));
+                let behind =
+                    (forward.matrix() - backward.matrix()).adjoint().mul_inline(&link.matrix());
+                (ahead + Algebra::project(&behind), trace)
             },
         )
     }
 
-    /// The transporter along two steps from the site.
+    /// The forward and the backward staple in one `plane`.
     #[inline(always)]
-    fn path<V: Lanes<Real = T>>(&self, site: &Site, first: Step, second: Step) -> Su3<V> {
+    fn staples<V: Lanes<Real = T>>(&self, site: &Site, mu: usize, plane: usize) -> [Su3<V>; 2] {
         V::shared(
             #[inline(always)]
             || {
-                let a = Su3::<V>::from_reals(&self.links.along(site, None, first));
-                let a = if first.backward { a.adjoint() } else { a };
-                let b = Su3::from_reals(&self.links.along(site, Some(first), second));
-                if second.backward { a.mul_adjoint(&b) } else { a.mul(&b) }
+                let star = self.links.star(site, mu);
+                [staple(&star, 2 * plane), staple(&star, 2 * plane + 1)]
             },
         )
     }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::loops::Loops;
-use super::{Stepping, Topology, WilsonFlow, bulk};
+use super::{Stepping, Topology, WilsonFlow, bulk, loops, polyakov};
 use crate::error::Result;
 use crate::lattice::Links;
 use crate::simd::Real;
@@ -71,11 +70,10 @@ pub struct Meter<T> {
     boundary: Boundary,
     plaquettes: Arc<Plaquettes<T>>,
     flow: WilsonFlow<T>,
-    loops: Loops<T>,
 }
 
 impl<T: Real> Meter<T> {
-    /// Its scratch fields take no memory until they are first written.
+    /// It holds scratch fields only while it measures.
     pub fn new(
         measurement: &Measurement,
         plaquettes: &Arc<Plaquettes<T>>,
@@ -86,12 +84,11 @@ impl<T: Real> Meter<T> {
             boundary,
             plaquettes: Arc::clone(plaquettes),
             flow: WilsonFlow::new(plaquettes, boundary, measurement.stepping),
-            loops: Loops::new(plaquettes.lattice()),
         }
     }
 
     /// Measures `links`, and along the Wilson flow too if `flowed`.
-    pub fn read(&mut self, links: &Links<T>, flowed: bool) -> Result<Sample> {
+    pub fn read(&self, links: &Links<T>, flowed: bool) -> Result<Sample> {
         let Measurement { times, slices, wilson_loops, .. } = &self.measurement;
         let mut flow = Vec::new();
         if flowed {
@@ -107,9 +104,9 @@ impl<T: Real> Meter<T> {
             spatial_plaquette: traces.spatial / counts.spatial,
             temporal_plaquette: temporal[0] / temporal[1],
             defect_plaquette: (counts.defect > 0.0).then(|| traces.defect / counts.defect),
-            polyakov: (self.boundary == Boundary::Periodic).then(|| self.loops.polyakov(links)),
+            polyakov: (self.boundary == Boundary::Periodic).then(|| polyakov::mean(links)),
             wilson_loops: (*wilson_loops > 0)
-                .then(|| self.loops.wilson(links, *wilson_loops, self.boundary)),
+                .then(|| loops::wilson(links, *wilson_loops, self.boundary)),
             flow,
         })
     }

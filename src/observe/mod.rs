@@ -3,6 +3,7 @@
 mod clover;
 mod loops;
 mod meter;
+mod polyakov;
 mod scale;
 mod wilson_flow;
 

@@ -1,15 +1,15 @@
 //! The Wilson flow `dV/dt = Z(V) V`, `Z = [C V^dagger]_TA` with `C` the sum of staples, by
-//! Luscher's third-order Runge-Kutta scheme (arXiv:1006.4518). With `Z_i = step * Z(W_i)`:
+//! Runge-Kutta schemes that keep one exponent. With `Z_i = step * Z(W_i)`, a stage is
 //!
 //! ```text
-//! W_1 = exp(Z_0 / 4) W_0
-//! W_2 = exp(8 Z_1 / 9 - 17 Z_0 / 36) W_1
-//! W_3 = exp(3 Z_2 / 4 - 8 Z_1 / 9 + 17 Z_0 / 36) W_2
+//! X_i = a_i X_(i-1) + b_i Z_i,      W_(i+1) = exp(X_i) W_i.
 //! ```
 //!
-//! Its distance from the second-order step `exp(2 Z_1 - Z_0) W_0` is `5 Z_0 / 4 - 2 Z_1 + 3 Z_2 / 4`
-//! to leading order. The root mean square of that over the links, which does not grow with the
-//! volume, sets the size of the next adaptive step.
+//! Fixed steps use Luscher's scheme of third order (arXiv:1006.4518), as other codes do. Adaptive
+//! ones use Carpenter and Kennedy's five stages of fourth order, which keep that order on a group
+//! (Bazavov and Chuna, arXiv:2101.05320). Their distance from a step of third order is
+//! `sum_i e_i Z_i`. The root mean square of that over the links, which does not grow with the
+//! volume, sets the size of the next step.
 //!
 //! A defect is ignored. At an open boundary the force on spatial links is doubled, as their
 //! plaquettes have half the weight.
@@ -24,15 +24,30 @@ use crate::simd::{Lanes, Real};
 use crate::su3::{Algebra, Su3};
 use crate::theory::{Boundary, Couplings, Plaquettes, Rung};
 
-/// The scheme is unstable beyond 2.5 / 16, with 16 the largest eigenvalue of the Laplacian.
+/// The `a_i`, `b_i` and `e_i`.
+type Scheme = &'static [[f64; 3]];
+
+const THIRD_ORDER: Scheme = &[[0.0, 0.25, 0.0], [-17.0 / 9.0, 8.0 / 9.0, 0.0], [-1.0, 0.75, 0.0]];
+
+/// The `e_i` are the differences from the weights of third order that leave out the last stage.
+const FOURTH_ORDER: Scheme = &[
+    [0.0, 0.149_659_021_999_229, -4.895_423_576_561_11],
+    [-1.058_862_843_801_477, 0.379_210_312_999_627, 10.525_898_847_362_024],
+    [-2.587_184_998_049_799, 0.822_955_029_386_982, -7.452_185_327_504_128],
+    [-1.442_990_485_321_209, 0.699_450_455_949_122, 1.668_652_808_735_066],
+    [-0.331_341_196_400_329, 0.153_057_247_968_152, 0.153_057_247_968_152],
+];
+
+/// The largest eigenvalue of the Laplacian is 16. The schemes are stable up to 2.5 and 4.6 over
+/// that, so this limits a fixed step, and [`GRID`] an adaptive one.
 const LARGEST_STEP: f64 = 0.15;
 
 /// The spacing of the flow times at which observables are kept.
 const GRID: f64 = 0.25;
 
 /// Adaptive steps: the first, which suits even a random field, and the error aimed at.
-const FIRST_STEP: f64 = 0.02;
-const TOLERANCE: f64 = 2e-4;
+const FIRST_STEP: f64 = 0.0625;
+const TOLERANCE: f64 = 2e-2;
 
 /// How the size of a step is chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,13 +81,17 @@ impl Stepping {
     }
 }
 
-/// The flow on one lattice, with its scratch fields.
+/// The flow on one lattice.
 pub struct WilsonFlow<T> {
     couplings: Couplings<T>,
     /// The factor on the force of each link.
     mobility: LaneTable<T>,
     boundary: Boundary,
     stepping: Stepping,
+}
+
+/// A field on its way.
+struct Flowing<T> {
     links: Links<T>,
     /// The exponent of the latest stage, and the part of the error known so far.
     exponent: Field<T, 8>,
@@ -91,21 +110,19 @@ impl<T: Real> WilsonFlow<T> {
             mobility: borders.values(4, |&border, mu| if border && mu < 3 { 2.0 } else { 1.0 }),
             boundary,
             stepping,
-            links: Field::zeros(lattice),
-            exponent: Field::zeros(lattice),
-            error: Field::zeros(lattice),
         }
     }
 
     /// Flows a copy of `links` through the rising `times`, and at each hands the flowed field and
     /// its clover observables to `observe`.
     pub fn run(
-        &mut self,
+        &self,
         links: &Links<T>,
         times: &[f64],
         mut observe: impl FnMut(&Links<T>, Topology),
     ) -> Result<()> {
-        self.links.copy_from(links);
+        let [exponent, error] = [(); 2].map(|()| Field::zeros(links.lattice()));
+        let mut field = Flowing { links: links.clone(), exponent, error };
         let (mut now, mut wanted) = (0.0, FIRST_STEP);
         for &time in times {
             while time - now > 1e-9 {
@@ -114,46 +131,44 @@ impl<T: Real> WilsonFlow<T> {
                     Stepping::Fixed(step) => step.min(left),
                     Stepping::Adaptive => left / (left / wanted - 1e-9).ceil(),
                 };
-                let error = self.step(step);
+                let error = self.step(&mut field, step);
                 if error.is_nan() {
                     return Err(Error::NotFinite("the Wilson flow of a field".into()));
                 }
-                wanted = (step * (TOLERANCE / error).cbrt()).min(2.0 * wanted).min(LARGEST_STEP);
+                wanted = (step * (TOLERANCE / error).sqrt().sqrt()).min(2.0 * wanted).min(GRID);
                 now += step;
             }
-            observe(&self.links, clover::measure(&self.links, self.boundary));
+            observe(&field.links, clover::measure(&field.links, self.boundary));
         }
         Ok(())
     }
 
-    /// Takes one step and returns its error.
-    fn step(&mut self, step: f64) -> f64 {
-        // For each stage, the factors of the old exponent, of Z in the exponent, and of Z in the error.
-        const STAGES: [[f64; 3]; 3] =
-            [[0.0, 0.25, 1.25], [-17.0 / 9.0, 8.0 / 9.0, -2.0], [-1.0, 0.75, 0.75]];
-        let lattice = Arc::clone(self.links.lattice());
-        let mut squares = 0.0;
-        for (stage, factors) in STAGES.into_iter().enumerate() {
+    /// Takes one step and returns its error, which is 0 or NaN for a fixed one.
+    fn step(&self, Flowing { links, exponent, error }: &mut Flowing<T>, step: f64) -> f64 {
+        let (lattice, adaptive) =
+            (Arc::clone(links.lattice()), self.stepping == Stepping::Adaptive);
+        let (scheme, mut squares) = (if adaptive { FOURTH_ORDER } else { THIRD_ORDER }, 0.0);
+        for (stage, &factors) in scheme.iter().enumerate() {
             let force = Force {
-                links: self.links.view(),
+                links: links.view(),
                 couplings: &self.couplings,
                 mobility: &self.mobility,
-                exponent: self.exponent.writer(),
-                error: self.error.writer(),
+                exponent: exponent.writer(),
+                error: adaptive.then(|| error.writer()),
                 first: stage == 0,
                 factors,
                 step,
             };
-            if stage == 2 {
+            if stage + 1 == scheme.len() {
                 [squares] = lattice.total(lattice.blocks(), &force);
             } else {
                 lattice.visit(lattice.blocks(), &force);
             }
             lattice.visit(
                 lattice.blocks(),
-                &Rotate { exponent: self.exponent.view(), links: self.links.writer() },
+                &Rotate { exponent: exponent.view(), links: links.writer() },
             );
-            self.links.renew_ghosts(0..4);
+            links.renew_ghosts(0..4);
         }
         step * (squares / (4 * lattice.volume()) as f64).sqrt()
     }
@@ -164,7 +179,7 @@ struct Force<'a, T> {
     couplings: &'a Couplings<T>,
     mobility: &'a LaneTable<T>,
     exponent: Writer<'a, T, 8>,
-    error: Writer<'a, T, 8>,
+    error: Option<Writer<'a, T, 8>>,
     first: bool,
     factors: [f64; 3],
     step: f64,
@@ -185,10 +200,14 @@ impl<T: Real> SiteKernel<T, 1> for Force<'_, T> {
             if !self.first {
                 exponent =
                     exponent.plus_scaled(V::splat(old), &Algebra(self.exponent.get(site, mu)));
-                error = error + Algebra(self.error.get(site, mu));
             }
             self.exponent.set(site, mu, &exponent.0);
-            self.error.set(site, mu, &error.0);
+            if let Some(errors) = &self.error {
+                if !self.first {
+                    error = error + Algebra(errors.get(site, mu));
+                }
+                errors.set(site, mu, &error.0);
+            }
             squares = squares + error.dot(&error);
         }
         [squares]

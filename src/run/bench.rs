@@ -113,10 +113,9 @@ fn bench_in<T: Real>(
         Ok(())
     })?;
 
-    let mut wilson = WilsonFlow::new(&plaquettes, Boundary::Periodic, Stepping::Fixed(0.02));
+    let wilson = WilsonFlow::new(&plaquettes, Boundary::Periodic, Stepping::Fixed(0.02));
     record("clover energy and charge", 1.0, &mut || wilson.run(&links, &[0.0], |_, _| ()))?;
     record("Wilson flow, per RK3 step", 10.0, &mut || wilson.run(&links, &[0.2], |_, _| ()))?;
-    drop(wilson);
 
     for (name, layer, smearing) in
         [("stout", LayerKind::Stout, 0), ("residual, smearing 1", LayerKind::Residual, 1)]

@@ -33,10 +33,10 @@ const LARGEST_PROBE: usize = 1 << 19;
 /// Each part of a step is repeated for about this long.
 const PROBE_TIME: Duration = Duration::from_millis(400);
 
-/// The reals per site of the scratch fields of a measurement, and of a checkpoint's buffer.
+/// The reals per site of the scratch fields of a measurement or, if more, of a checkpoint's buffer.
 pub(super) fn measuring(measurement: &Measurement) -> usize {
     let flow = if measurement.times.is_empty() { 0 } else { LINKS + 64 };
-    flow + LINKS * if measurement.wilson_loops > 0 { 4 } else { 3 }
+    flow.max(LINKS * if measurement.wilson_loops > 0 { 3 } else { 1 })
 }
 
 /// The bytes that the busiest rank of `plan` needs for sampling.
@@ -155,7 +155,7 @@ impl Probe {
         (0..3).try_for_each(|_| step())?;
         let update = timed(step)?;
 
-        let mut meter = Meter::new(&method.measurement, &plaquettes, theory.boundary);
+        let meter = Meter::new(&method.measurement, &plaquettes, theory.boundary);
         let [plain, flowed] =
             [false, true].map(|flowed| timed(|| meter.read(&links, flowed).map(drop)));
         let mut crossings = [0.0; 2];

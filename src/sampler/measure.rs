@@ -44,7 +44,7 @@ impl Readings {
         &mut self,
         links: &Links<T>,
         (copy, rung): (usize, usize),
-        meter: &mut Meter<T>,
+        meter: &Meter<T>,
         (method, hooks): (&Method, &Hooks<T>),
     ) -> Result<()> {
         let mut rows =

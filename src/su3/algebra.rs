@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 use std::ops::{Add, Sub};
 
+use super::factor::Row;
 use super::matrix::row_times;
 use super::{Complex, Matrix, Su3};
 use crate::simd::Number;
@@ -107,9 +108,9 @@ impl<V: Number> Algebra<V> {
         d2.mul_add(m[0][1].norm_squared(), sum)
     }
 
-    /// `exp(X)`, good to rounding for eigenvalues up to 2 in modulus.
+    /// Two rows of `exp(X) - 1`, good to rounding for eigenvalues up to 2 in modulus.
     #[inline(always)]
-    pub fn exp(&self) -> Su3<V> {
+    fn exp_minus_one(&self) -> [Row<V>; 2] {
         const INVERSE_FACTORIALS: [f64; 25] = {
             let mut table = [1.0; 25];
             let mut n = 1;
@@ -117,6 +118,7 @@ impl<V: Number> Algebra<V> {
                 table[n] = table[n - 1] / n as f64;
                 n += 1;
             }
+            table[0] = 0.0;
             table
         };
         // Horner's rule on q0 + q1 X + q2 X^2, with X^3 = det X - (|X|^2 / 2) X.
@@ -139,15 +141,25 @@ impl<V: Number> Algebra<V> {
             }
             rows[i][i] = rows[i][i] + q[0];
         }
-        Su3(rows)
+        rows
     }
 
-    /// `exp(X) link`.
+    /// `exp(X) link`. The change is added last: `exp(X)` itself would round away the second order of
+    /// a small `X`, always in the same direction.
     #[inline(always)]
     pub fn rotate(&self, link: &Su3<V>) -> Su3<V> {
         V::shared(
             #[inline(always)]
-            || self.exp().mul(link),
+            || {
+                let (change, matrix, mut moved) = (self.exp_minus_one(), link.matrix(), *link);
+                for i in 0..2 {
+                    let row = row_times(&change[i], &matrix);
+                    for j in 0..3 {
+                        moved.0[i][j] = moved.0[i][j] + row[j];
+                    }
+                }
+                moved
+            },
         )
     }
 }

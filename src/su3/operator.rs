@@ -1,9 +1,24 @@
 //! Linear maps of the Lie algebra: real 8x8 matrices in the basis `T_a`.
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+use std::hint::black_box;
 
 use super::Algebra;
 use crate::simd::Number;
+
+/// A loop over the eight indices in which each is a constant, so that inner loops over a triangle
+/// are unrolled.
+macro_rules! each_index {
+    ($name:ident, $body:block) => {
+        each_index!($name, $body, 0 1 2 3 4 5 6 7)
+    };
+    ($name:ident, $body:block, $($index:literal)*) => {{
+        $({
+            const $name: usize = $index;
+            $body
+        })*
+    }};
+}
 
 const ROOT_THIRD: f64 = 0.577_350_269_189_625_8;
 
@@ -160,31 +175,33 @@ impl<V: Number> Operator<V> {
     /// `self * other`.
     #[inline(always)]
     pub fn mul(&self, other: &Self) -> Self {
-        self.map_rows(
-            #[inline(always)]
-            |row| other.apply_transposed(row),
-        )
-    }
-
-    /// `self * other^T`.
-    #[inline(always)]
-    pub fn mul_transposed(&self, other: &Self) -> Self {
-        self.map_rows(
-            #[inline(always)]
-            |row| other.apply(row),
-        )
-    }
-
-    #[inline(always)]
-    fn map_rows(&self, map: impl Fn(&Algebra<V>) -> Algebra<V>) -> Self {
         V::shared(
             #[inline(always)]
             || {
                 let mut rows = [[V::zero(); 8]; 8];
                 for a in 0..8 {
-                    rows[a] = map(&Algebra(self.0[a])).0;
+                    rows[a] = black_box(other).apply_transposed(&Algebra(self.0[a])).0;
                 }
                 Self(rows)
+            },
+        )
+    }
+
+    /// `sign * self * other^T`, which must be symmetric.
+    #[inline(always)]
+    pub fn symmetric_product(&self, sign: f64, other: &Self) -> Self {
+        V::shared(
+            #[inline(always)]
+            || {
+                let mut product = [[V::zero(); 8]; 8];
+                each_index!(A, {
+                    let (row, other) = (Algebra(self.0[A]).scale(V::splat(sign)), black_box(other));
+                    for b in 0..A + 1 {
+                        product[A][b] = row.dot(&Algebra(other.0[b]));
+                        product[b][A] = product[A][b];
+                    }
+                });
+                Self(product)
             },
         )
     }
@@ -221,17 +238,38 @@ impl<V: Number> Operator<V> {
         sum
     }
 
-    /// Replaces the map by its inverse and returns its determinant. There is no pivoting, which is
-    /// safe when the symmetric part is positive definite.
+    /// Returns the pivots of `1 + self`, each less 1, and spoils the map. Kept apart from that 1, the
+    /// small terms of a small map are not rounded away. Rows are not exchanged, which is safe when
+    /// the symmetric part is positive definite.
     #[inline(always)]
-    pub fn invert(&mut self) -> V {
+    pub fn pivots(&mut self) -> [V; 8] {
         V::shared(
             #[inline(always)]
             || {
-                let mut determinant = V::one();
+                let mut pivots = [V::zero(); 8];
+                each_index!(K, {
+                    let last = 7 - K;
+                    pivots[last] = self.0[last][last];
+                    let row = Algebra(self.0[last]).scale(-V::one() / (V::one() + pivots[last]));
+                    for a in 0..last {
+                        for b in 0..last {
+                            self.0[a][b] = self.0[a][last].mul_add(row.0[b], self.0[a][b]);
+                        }
+                    }
+                });
+                pivots
+            },
+        )
+    }
+
+    /// Replaces such a positive definite map by its inverse.
+    #[inline(always)]
+    pub fn invert(&mut self) {
+        V::shared(
+            #[inline(always)]
+            || {
                 for k in 0..8 {
                     let pivot = self.0[k][k];
-                    determinant = determinant * pivot;
                     self.0[k][k] = V::one();
                     let row = Algebra(self.0[k]).scale(V::one() / pivot);
                     for a in 0..8 {
@@ -241,7 +279,6 @@ impl<V: Number> Operator<V> {
                     }
                     self.0[k] = row.0;
                 }
-                determinant
             },
         )
     }

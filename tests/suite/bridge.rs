@@ -2,10 +2,14 @@ use lqflow::bridge::Direction;
 use lqflow::flow::{Flow, Patch};
 use lqflow::lattice::{Lattice, Links};
 use lqflow::simd::Level;
+use lqflow::stats::Observable;
 use lqflow::theory::{Rung, Theory};
+use lqflow::update::Update;
 
-use crate::naive::{self, Naive};
-use crate::support::{self, architecture, assert_close, carry, random_model, warm};
+use crate::naive::Naive;
+use crate::support::{
+    self, address, architecture, assert_agrees, assert_close, carry, random_model, warm,
+};
 
 /// The patch wraps around the lattice's corner, and may fill a direction.
 #[test]
@@ -39,22 +43,26 @@ fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
     }
 }
 
-/// A flow projects the links it moves on SU(3). If that shifted their lengths by 1e-8 on average,
-/// the work would be off by 0.07 here, and in proportion to the volume.
+/// An evolution has hundreds of small steps, so an offset in the work of each would add up. If
+/// rounding shifted the lengths of the links by 1e-9 on average, it would be 5e-4 here.
 #[test]
 fn rounding_in_single_precision_leaves_no_offset_in_the_work() {
-    let (theory, rungs) = (Theory::periodic([16; 4]), [6.0, 6.05].map(Rung::uniform));
-    let (mut links, plaquettes) = warm::<f32>(&theory, rungs[0]);
-    let model = random_model(architecture(None, None), &rungs, 0.5..1.0);
-    let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
-    let (mut exact, whole) = warm::<f64>(&Theory::periodic([16; 4]), rungs[0]);
-    let mut field = Naive::of(&links);
-    field.links.iter_mut().flatten().for_each(|link| *link = naive::nearest_unitary(link));
-    field.copy_to(&mut exact);
-    let mut exact_bridges = support::bridges((&theory, &rungs), &whole, Some(&model), None);
-    for direction in [Direction::Forward, Direction::Backward] {
-        let expected = carry(&mut exact_bridges, &mut exact, direction, 0).work;
-        assert_close(carry(&mut bridges, &mut links, direction, 0).work, expected, 0.015);
+    let theory = Theory::periodic([8; 4]);
+    let (mut links, plaquettes) = warm::<f32>(&theory, Rung::uniform(6.0));
+    let (mut exact, whole) = warm::<f64>(&theory, Rung::uniform(6.0));
+    for step in [0.05, 0.002, 0.0003] {
+        let rungs = [6.0, 6.0 + step].map(Rung::uniform);
+        let model = random_model(architecture(None, None), &rungs, 0.5..1.0);
+        let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
+        let mut exact_bridges = support::bridges((&theory, &rungs), &whole, Some(&model), None);
+        let offset = |round: u64| {
+            Update::default().apply(&mut links, &plaquettes.couplings(rungs[0]), address(round));
+            exact.fill_natural(&links.to_natural().into_iter().map(f64::from).collect::<Vec<_>>());
+            let direction = [Direction::Forward, Direction::Backward][round as usize % 2];
+            carry(&mut bridges, &mut links.clone(), direction, 0).work
+                - carry(&mut exact_bridges, &mut exact, direction, 0).work
+        };
+        assert_agrees(&Observable::mean(vec![(0..120).map(offset).collect()]), 0.0, 1.5e-4);
     }
 }
 

@@ -43,11 +43,6 @@ pub fn exp(x: &Matrix) -> Matrix {
     (1..60).rev().fold(one, |sum, n| add(&one, 1.0 / f64::from(n), &mul(x, &sum)))
 }
 
-/// For a matrix that is unitary to single precision: one Newton step.
-pub fn nearest_unitary(m: &Matrix) -> Matrix {
-    add(&add(m, 0.5, m), -0.5, &mul(m, &mul(&dagger(m), m)))
-}
-
 /// `i lambda_a / sqrt(2)`, from the Gell-Mann matrices.
 pub fn generator(a: usize) -> Matrix {
     let mut lambda = ZERO;

@@ -15,7 +15,7 @@ fn flowed<T: Real>(
     stepping: Stepping,
     time: f64,
 ) -> (Naive, Topology) {
-    let mut flow =
+    let flow =
         WilsonFlow::new(&Plaquettes::new(links.lattice(), theory), theory.boundary, stepping);
     let mut result = None;
     flow.run(links, &[time], |links, topology| result = Some((Naive::of(links), topology)))

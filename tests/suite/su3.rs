@@ -1,6 +1,6 @@
 use std::array::from_fn;
 
-use lqflow::su3::{Algebra, Matrix, Operator};
+use lqflow::su3::{Algebra, Matrix, Operator, Su3};
 use num_complex::Complex64 as C;
 use rand::RngExt;
 
@@ -20,7 +20,7 @@ fn elements() -> impl Iterator<Item = [Algebra<f64>; 2]> {
 fn the_exponential_is_its_taylor_series() {
     for [x, _] in elements().chain([[Algebra::zero(); 2]]) {
         let expected = naive::exp(&naive::from_coordinates(x.0));
-        assert!(naive::distance(&plain(x.exp().matrix()), &expected) < 5e-15);
+        assert!(naive::distance(&plain(x.rotate(&Su3::identity()).matrix()), &expected) < 5e-15);
     }
 }
 
