@@ -1,6 +1,6 @@
 //! The deterministic part of a bridge.
 
-use super::Direction;
+use super::{Anneal, Direction};
 use crate::error::Result;
 use crate::flow::{Flow, Model, Patch, Scratch};
 use crate::lattice::Links;
@@ -29,17 +29,23 @@ pub trait Map<T: Real> {
 /// The flows of a [`Model`].
 pub struct Learned<T> {
     model: Model,
-    interpolated: bool,
+    /// That of an evolution.
+    gain: Option<f64>,
     /// They are laid out on first use, since most ranks never work on a patch.
     flows: Vec<([Rung; 2], Flow<T>)>,
     scratch: Option<Scratch<T>>,
 }
 
 impl<T> Learned<T> {
-    /// The steps of an evolution take parameters `interpolated` between the model's flows, and a
-    /// whole bridge takes the nearest flow.
-    pub fn new(model: &Model, interpolated: bool) -> Self {
-        Self { model: model.clone(), interpolated, flows: Vec::new(), scratch: None }
+    /// The steps of an evolution, which `anneal` gives, take parameters interpolated between the
+    /// model's flows. A whole bridge takes the nearest flow.
+    pub fn new(model: &Model, anneal: Option<&Anneal>) -> Self {
+        Self {
+            model: model.clone(),
+            gain: anneal.map(|anneal| anneal.gain),
+            flows: Vec::new(),
+            scratch: None,
+        }
     }
 }
 
@@ -51,11 +57,11 @@ impl<T: Real> Map<T> for Learned<T> {
         ends: [Rung; 2],
         direction: Direction,
     ) -> Result<Vec<f64>> {
-        let Self { model, interpolated, flows, scratch } = self;
+        let Self { model, gain, flows, scratch } = self;
         // An evolution needs new parameters at every step, so all its steps share one flow.
         let index = flows
             .iter()
-            .position(|(known, _)| *interpolated || *known == ends)
+            .position(|(known, _)| gain.is_some() || *known == ends)
             .unwrap_or_else(|| {
                 flows.push((
                     ends,
@@ -64,8 +70,11 @@ impl<T: Real> Map<T> for Learned<T> {
                 flows.len() - 1
             });
         let flow = &mut flows[index].1;
-        if *interpolated {
-            flow.set_parameters(ends, &model.blended(&model.blend(ends)));
+        if let Some(gain) = *gain {
+            flow.set_parameters(
+                [ends[0], ends[0].towards(ends[1], gain)],
+                &model.blended(&model.blend(ends)),
+            );
         }
         flow.apply_to_stack(links, direction, scratch.get_or_insert_with(|| flow.scratch()))
     }

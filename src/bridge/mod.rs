@@ -9,6 +9,7 @@
 //!
 //! All methods that take a field are collective over the ranks that share it.
 
+mod local;
 mod map;
 mod protocol;
 mod region;
@@ -18,15 +19,16 @@ mod stages;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use local::{Local, LocalUpdate};
 pub use map::{Learned, Map};
-pub use protocol::{Protocol, SEGMENTS};
-pub use region::Region;
+pub use protocol::{Metric, Protocol, SEGMENTS};
+pub use region::{Packing, Part, Region};
 pub use stages::Ledger;
 
 use crate::error::Result;
 pub use crate::flow::Direction;
 use crate::flow::Patch;
-use crate::lattice::{Lattice, Links};
+use crate::lattice::Links;
 use crate::simd::Real;
 use crate::theory::{Plaquettes, Rung, Theory};
 use crate::update::Update;
@@ -40,6 +42,9 @@ pub struct Anneal {
     pub steps: usize,
     /// How the couplings change.
     pub protocol: Protocol,
+    /// Learned layers move the field as for a step this many times as large. Updates leave the slow
+    /// modes behind, so it pays to go further than suits one step alone.
+    pub gain: f64,
     /// The sweeps of a step on the whole lattice.
     pub update: Update,
     /// If given, a step is one sweep of a shell around the defect instead.
@@ -73,28 +78,27 @@ pub struct Crossing<'a, T> {
 pub struct Proposal<T> {
     /// Its work.
     pub ledger: Ledger,
-    /// What the region becomes, if it changes. A stack of patches is held only by the rank that
-    /// computed it, and this field is in `slot`.
-    arrival: Option<Rc<Links<T>>>,
-    slot: usize,
+    /// What the region becomes, if it changes, and the slot of this field in it.
+    arrival: Option<(Rc<Part<T>>, usize)>,
 }
 
 /// The bridges of a ladder, on the lattice of one rank subgroup.
 pub struct Bridges<T>(Stages<T>);
 
 impl<T: Real> Bridges<T> {
-    /// Bridges with the layers of `map` and the updates of `anneal`, if those are given.
+    /// Bridges with the layers of `map` and the updates of `anneal`, if those are given. Up to so
+    /// many `fields` will cross at a time.
     pub fn new(
         (theory, rungs): (&Theory, &[Rung]),
-        plaquettes: &Arc<Plaquettes<T>>,
+        (plaquettes, fields): (&Arc<Plaquettes<T>>, usize),
         map: Option<Box<dyn Map<T>>>,
         anneal: Option<&Anneal>,
     ) -> Self {
         let needed = map.as_ref().and_then(|map| map.patch());
         let patch = anneal.map_or(needed, |anneal| anneal.patch);
         assert!(needed.is_none() || needed == patch, "layers and updates share one patch");
-        let lay_out = if anneal.is_some() { Lattice::stack } else { Lattice::local };
-        let region = Region::new(theory, plaquettes, patch, lay_out);
+        let packing = if anneal.is_some() { Packing::Stacked } else { Packing::Folded(fields) };
+        let region = Region::new(theory, plaquettes, patch, packing);
         let protocol = anneal.map(|anneal| anneal.protocol.clone()).unwrap_or_default();
         Self(Stages {
             rungs: rungs.to_vec(),
@@ -111,15 +115,11 @@ impl<T: Real> Bridges<T> {
         self.0.protocols.clone_from_slice(protocols);
     }
 
-    fn moves_links(&self) -> bool {
-        self.0.map.is_some() || self.0.anneal.is_some()
-    }
-
     /// Computes `crossings` and leaves their fields as they are. Patches on the same route share
-    /// a stack, and stacks are dealt out to the ranks, which work on them side by side.
+    /// a stack, and stacks are dealt out to the crews, which work on them side by side.
     pub fn propose(&mut self, crossings: &[Crossing<'_, T>]) -> Result<Vec<Proposal<T>>> {
         let Some(first) = crossings.first() else { return Ok(Vec::new()) };
-        if !self.moves_links() {
+        if self.0.map.is_none() && self.0.anneal.is_none() {
             return Ok(crossings.iter().map(|crossing| self.unmoved(crossing)).collect());
         }
         let (comm, depth) = (first.links.lattice().comm(), self.0.region.lattice().depth());
@@ -129,28 +129,31 @@ impl<T: Real> Bridges<T> {
         let stacks: Vec<&[usize]> = alike.flat_map(|alike| alike.chunks(depth)).collect();
         let extract = |(index, stack): (usize, &&[usize])| {
             let fields: Vec<_> = stack.iter().map(|&k| crossings[k].links).collect();
-            self.0.region.extract(&fields, index % comm.size())
+            self.0.region.extract(&fields, index)
         };
         let parts: Vec<_> = stacks.iter().enumerate().map(extract).collect();
 
         let mut ledgers = vec![Ledger::default(); crossings.len()];
-        let mut arrivals = vec![(None, 0); crossings.len()];
-        for (stack, part) in stacks.iter().zip(parts) {
-            let Some(mut part) = part else { continue };
-            let travellers: Vec<u32> =
-                stack.iter().map(|&k| crossings[k].traveller as u32).collect();
-            let done = self.0.cross(
-                &mut part,
-                (crossings[stack[0]].route, &travellers),
-                0..self.0.steps(),
-            )?;
-            let part = Rc::new(part);
-            for (slot, (&k, ledger)) in stack.iter().zip(done).enumerate() {
-                (ledgers[k], arrivals[k]) = (ledger, (Some(Rc::clone(&part)), slot));
+        let mut arrivals = vec![None; crossings.len()];
+        for (stack, mut part) in stacks.iter().zip(parts) {
+            if let Some(links) = &mut part.links {
+                let travellers: Vec<u32> =
+                    stack.iter().map(|&k| crossings[k].traveller as u32).collect();
+                let done = self.0.cross(
+                    links,
+                    (crossings[stack[0]].route, &travellers),
+                    0..self.0.steps(),
+                )?;
+                stack.iter().zip(done).for_each(|(&k, ledger)| ledgers[k] = ledger);
             }
+            let part = Rc::new(part);
+            stack
+                .iter()
+                .zip(0..)
+                .for_each(|(&k, slot)| arrivals[k] = Some((Rc::clone(&part), slot)));
         }
         comm.merge(&mut ledgers);
-        let proposal = |(ledger, (arrival, slot))| Proposal { ledger, arrival, slot };
+        let proposal = |(ledger, arrival)| Proposal { ledger, arrival };
         Ok(ledgers.into_iter().zip(arrivals).map(proposal).collect())
     }
 
@@ -158,35 +161,35 @@ impl<T: Real> Bridges<T> {
         let (lower, upper) = (self.0.rungs[route.bridge], self.0.rungs[route.bridge + 1]);
         let change = self.0.region.plaquettes().action_changes(links, lower, upper)[0];
         let work = if route.direction == Direction::Forward { change } else { -change };
-        Proposal { ledger: Ledger { work, ..Ledger::default() }, arrival: None, slot: 0 }
+        Proposal { ledger: Ledger { work, ..Ledger::default() }, arrival: None }
     }
 
     /// Makes `links`, the field that `proposal` started from, into the field it arrived at.
     pub fn accept(&self, proposal: &Proposal<T>, links: &mut Links<T>) {
-        if self.moves_links() {
-            self.0.region.insert((proposal.arrival.as_deref(), proposal.slot), links);
+        if let Some((part, slot)) = &proposal.arrival {
+            self.0.region.insert((part, *slot), links);
         }
     }
 
-    /// Takes `travellers` along one `leg` of a route. See [`Anneal::legs`].
+    /// Takes `travellers`, each with its number, along one `leg` of their routes. See
+    /// [`Anneal::legs`].
     pub fn advance(
         &mut self,
-        travellers: &mut [(usize, &mut Links<T>)],
-        route: Route,
+        travellers: &mut [(usize, Route, &mut Links<T>)],
         leg: usize,
     ) -> Result<Vec<Ledger>> {
         if self.0.region.patch().is_none() {
-            let step = |(number, links): &mut (usize, &mut Links<T>)| {
-                Ok(self.0.cross(links, (route, &[*number as u32]), leg..leg + 1)?[0])
+            let step = |(number, route, links): &mut (usize, Route, &mut Links<T>)| {
+                Ok(self.0.cross(links, (*route, &[*number as u32]), leg..leg + 1)?[0])
             };
             return travellers.iter_mut().map(step).collect();
         }
         let crossings: Vec<_> = travellers
             .iter()
-            .map(|(number, links)| Crossing { links, traveller: *number, route })
+            .map(|&(traveller, route, ref links)| Crossing { links, traveller, route })
             .collect();
         let proposals = self.propose(&crossings)?;
-        for (proposal, (_, links)) in proposals.iter().zip(travellers) {
+        for (proposal, (.., links)) in proposals.iter().zip(travellers) {
             self.accept(proposal, links);
         }
         Ok(proposals.iter().map(|proposal| proposal.ledger).collect())

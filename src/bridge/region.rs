@@ -3,31 +3,80 @@
 use std::sync::Arc;
 
 use crate::flow::Patch;
-use crate::lattice::{Lattice, Links, Size};
-use crate::simd::{Level, Real};
+use crate::lattice::{Decomposition, Lattice, Links, Spot, Transfer, volume};
+use crate::simd::Real;
 use crate::theory::{Plaquettes, Theory};
 
-/// A region as a lattice of its own. A patch is held whole by one rank, so working on it costs the
-/// same on any volume.
+/// How patches fill the vector lanes.
+#[derive(Clone, Copy, Debug)]
+pub enum Packing {
+    /// Each lane has a patch of its own, and a stack of them is the work of one rank.
+    Stacked,
+    /// Each patch is folded, and split among ranks that are shared by so many patches at a time.
+    Folded(usize),
+}
+
+/// A region as a lattice of its own, so that work on a patch costs the same on any volume. The
+/// ranks form *crews*, which work on patches side by side.
 pub struct Region<T> {
     patch: Option<Patch>,
     plaquettes: Arc<Plaquettes<T>>,
+    /// The cut that every crew uses, and how many there are. Ranks may be left over.
+    cut: Decomposition,
+    crews: usize,
+}
+
+/// The region of some fields, as held by one crew.
+pub struct Part<T> {
+    crew: usize,
+    /// Absent on the ranks of other crews.
+    pub links: Option<Links<T>>,
 }
 
 impl<T: Real> Region<T> {
-    /// The `patch` of a theory on the lattice that `lay_out` makes or, without a patch, the `whole`
-    /// lattice.
+    /// The `patch` of a theory or, without one, the `whole` lattice. Collective.
     pub fn new(
         theory: &Theory,
         whole: &Arc<Plaquettes<T>>,
         patch: Option<Patch>,
-        lay_out: fn(Size, Level) -> Arc<Lattice<T>>,
+        packing: Packing,
     ) -> Self {
-        let of_patch = |patch: Patch| {
-            let lattice = lay_out(patch.size(), whole.lattice().level());
-            Arc::new(Plaquettes::with_kinds(&lattice, |x, mu, nu| patch.kind(theory, x, mu, nu)))
+        let (comm, level) = (whole.lattice().comm(), whole.lattice().level());
+        let Some(shape) = patch else {
+            return Self {
+                patch,
+                plaquettes: Arc::clone(whole),
+                cut: *whole.lattice().decomposition(),
+                crews: 1,
+            };
         };
-        Self { patch, plaquettes: patch.map_or_else(|| Arc::clone(whole), of_patch) }
+        let (lattice, cut) = match packing {
+            Packing::Stacked => {
+                let stack = Lattice::stack(shape.size(), level);
+                let cut = *stack.decomposition();
+                (stack, cut)
+            }
+            Packing::Folded(patches) => {
+                let cut = Decomposition::for_at_most(
+                    shape.size(),
+                    level.lanes::<T>(),
+                    (comm.size() / patches).max(1),
+                );
+                let crew = Arc::new(comm.split(comm.rank() / volume(cut.grid)));
+                let complete = crew.size() == volume(cut.grid);
+                (
+                    if complete {
+                        Lattice::new(&cut, crew, level)
+                    } else {
+                        Lattice::local(shape.size(), level)
+                    },
+                    cut,
+                )
+            }
+        };
+        let plaquettes =
+            Plaquettes::with_kinds(&lattice, |x, mu, nu| shape.kind(theory, x, mu, nu));
+        Self { patch, plaquettes: Arc::new(plaquettes), cut, crews: comm.size() / volume(cut.grid) }
     }
 
     /// The patch, if it is one.
@@ -45,28 +94,43 @@ impl<T: Real> Region<T> {
         &self.plaquettes
     }
 
-    /// A copy of its part of each of `fields`, as many as its lattice is deep. Only the rank
-    /// `owner` gets patches. Collective.
-    pub fn extract(&self, fields: &[&Links<T>], owner: usize) -> Option<Links<T>> {
-        let Some(patch) = self.patch else { return Some(fields[0].clone()) };
-        let whole = fields[0].lattice();
-        // Lanes to spare get a cold field, on which no kernel is slow or fails.
-        let mut part = (whole.comm().rank() == owner).then(|| Links::cold(self.lattice()));
-        for (slot, links) in fields.iter().enumerate() {
-            let values = links.gather(patch.corner(whole.size()), patch.size());
-            part.iter_mut().for_each(|part| part.fill_field(slot, &values));
+    /// From the `patch` of a field on the `whole` lattice to a `slot` of a crew.
+    fn transfer(&self, patch: Patch, whole: &Lattice<T>, [crew, slot]: [usize; 2]) -> Transfer {
+        Transfer {
+            size: patch.size(),
+            from: Spot {
+                corner: patch.corner(whole.size()),
+                ..Spot::origin(*whole.decomposition(), 0)
+            },
+            to: Spot { slot, ..Spot::origin(self.cut, crew * volume(self.cut.grid)) },
         }
-        part
+    }
+
+    /// A copy of its part of each of `fields`, as many as its lattice is deep. Parts with successive
+    /// `number`s go to successive crews. Collective.
+    pub fn extract(&self, fields: &[&Links<T>], number: usize) -> Part<T> {
+        let (crew, whole) = (number % self.crews, fields[0].lattice());
+        let Some(patch) = self.patch else { return Part { crew, links: Some(fields[0].clone()) } };
+        // Lanes to spare get a cold field, on which no kernel is slow or fails.
+        let own = whole.comm().rank() / volume(self.cut.grid) == crew;
+        let mut links = own.then(|| Links::cold(self.lattice()));
+        for (slot, field) in fields.iter().enumerate() {
+            let transfer = self.transfer(patch, whole, [crew, slot]);
+            transfer.deliver(whole.comm(), transfer.pack(Some(field)), links.as_mut());
+        }
+        Part { crew, links }
     }
 
     /// Puts back the field in `slot` of a `part` that came from [`Self::extract`]. Collective.
-    pub fn insert(&self, (part, slot): (Option<&Links<T>>, usize), links: &mut Links<T>) {
+    pub fn insert(&self, (part, slot): (&Part<T>, usize), links: &mut Links<T>) {
         let Some(patch) = self.patch else {
-            return links.copy_from(part.expect("every rank has its share of a whole field"));
+            return links.copy_from(
+                part.links.as_ref().expect("every rank has its share of a whole field"),
+            );
         };
-        let mut values = part.map(|part| part.field_to_natural(slot)).unwrap_or_default();
-        values.resize(self.lattice().volume() * 4 * 12, T::default());
-        links.lattice().comm().merge(&mut values);
-        links.scatter(patch.corner(links.lattice().size()), patch.size(), &values);
+        let whole = Arc::clone(links.lattice());
+        let Transfer { size, from, to } = self.transfer(patch, &whole, [part.crew, slot]);
+        let back = Transfer { size, from: to, to: from };
+        back.deliver(whole.comm(), back.pack(part.links.as_ref()), Some(links));
     }
 }

@@ -20,10 +20,6 @@ use crate::error::Result;
 use crate::lattice::{Address, Links, Purpose, Sweep};
 use crate::simd::Real;
 use crate::theory::Rung;
-use crate::update::Update;
-
-/// A step on a patch is one sweep of one shell.
-const SHELL_UPDATE: Update = Update { heatbath: 1, overrelax: 0 };
 
 /// What a crossing has done to a field: its action has changed by `work + heat + log_jacobian`.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Serialize, Deserialize)]
@@ -159,8 +155,7 @@ impl<T: Real> Stages<T> {
         let couplings = self.region.plaquettes().couplings(rung);
         match &self.shells {
             Some(shells) => {
-                let sweep = Sweep { only: Some(shells.at(step)), reversed, fields: travellers };
-                SHELL_UPDATE.apply_as(links, &couplings, address, sweep);
+                shells.update((links, travellers), &couplings, address, (step, reversed))
             }
             None => {
                 let sweep = Sweep { reversed, ..Sweep::default() };

@@ -83,13 +83,11 @@ impl<T: Real> Layer<T> {
         for number in 0..2 * self.shape.smearing {
             let (done, rest) = fields.split_at_mut(number + 1);
             let done: Vec<_> = done.iter().map(Field::view).collect();
-            let kernel = PassInto {
-                pass: self.pass(number, &done),
-                result: rest[0].writer(),
-                sums: sums.get_mut(number).map(Field::writer),
-            };
-            lattice.visit(lattice.blocks(), &kernel);
-            rest[0].renew_ghosts(0..4);
+            rest[0].rewrite(|result, blocks| {
+                let (pass, sums) =
+                    (self.pass(number, &done), sums.get_mut(number).map(Field::writer));
+                lattice.visit(blocks, &PassInto { pass, result, sums });
+            });
         }
     }
 

@@ -30,6 +30,12 @@ impl Decomposition {
         )
     }
 
+    /// The same for up to `ranks` ranks.
+    pub fn for_at_most(size: Size, lanes: usize, ranks: usize) -> Self {
+        cheapest((1..=ranks).filter_map(|ranks| Self::for_ranks(size, lanes, ranks)))
+            .expect("even extents fold")
+    }
+
     /// The fastest cut with `grid` ranks per direction, if there is one.
     pub fn for_grid(size: Size, lanes: usize, grid: Size) -> Option<Self> {
         let colouring = Colouring::of(size);
@@ -67,6 +73,12 @@ impl Decomposition {
     /// The extents of one box.
     pub(super) fn reduced(&self) -> Size {
         std::array::from_fn(|d| self.size[d] / self.fold[d])
+    }
+
+    /// What the coordinate `x` along `d` adds to the number of the rank that holds a site.
+    pub(super) fn rank_term(&self, d: usize, x: usize) -> usize {
+        let extent = self.reduced()[d];
+        ((x % extent + 1) * self.grid[d] - 1) / extent * self.grid[..d].iter().product::<usize>()
     }
 
     /// The coordinates of the box, in direction `d`, that the ranks at `position` hold.

@@ -4,10 +4,10 @@ use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapOptions};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Coord, Lattice, Place, Size, View, Writer, coordinates, natural_index, volume};
+use super::{Block, Coord, Lattice, Place, View, Writer, natural_index};
 use crate::simd::Real;
 use crate::su3::Su3;
 
@@ -27,7 +27,14 @@ impl<T: Real, const N: usize> Field<T, N> {
     /// A field of zeros.
     pub fn zeros(lattice: &Arc<Lattice<T>>) -> Self {
         let bytes = lattice.layout.storage * 4 * N * lattice.layout.lanes() * size_of::<T>();
-        let memory = MmapMut::map_anon(bytes)
+        // A field too small for a huge page gets its pages in one call, and not fault by fault.
+        let mut options = MmapOptions::new();
+        if bytes < 2 << 20 {
+            options.populate();
+        }
+        let memory = options
+            .len(bytes)
+            .map_anon()
             .unwrap_or_else(|cause| panic!("no memory for a field of {bytes} bytes: {cause}"));
         // Huge pages only save TLB misses, so a system that refuses them is no error.
         #[cfg(target_os = "linux")]
@@ -77,6 +84,17 @@ impl<T: Real, const N: usize> Field<T, N> {
         lattice.halo.exchange(&lattice.comm, phases, (data, N * lattice.layout.lanes()), |_| ());
     }
 
+    /// Lets `write` change every block, and renews all ghosts. Those that other ranks see come
+    /// first, and travel while the rest are written. Collective.
+    pub(crate) fn rewrite(&mut self, mut write: impl FnMut(Writer<'_, T, N>, &[Block])) {
+        let (lattice, data) = self.parts();
+        let ([border, interior], width) = (&lattice.zones, N * lattice.layout.lanes());
+        write(Writer::new(&lattice.layout, data), border);
+        lattice.halo.exchange(&lattice.comm, 0..4 * lattice.colours.len(), (data, width), |data| {
+            write(Writer::new(&lattice.layout, data), interior)
+        });
+    }
+
     fn offset(&self, place: Place, mu: usize) -> usize {
         (4 * place.index + mu) * N * self.lattice.layout.lanes() + place.lane
     }
@@ -113,61 +131,19 @@ impl<T: Real, const N: usize> Field<T, N> {
 
     /// This rank's sites in natural order.
     pub fn to_natural(&self) -> Vec<T> {
-        self.field_to_natural(0)
-    }
-
-    /// The same for one `field` of a stack.
-    pub fn field_to_natural(&self, field: usize) -> Vec<T> {
-        let sites = self.lattice.blocks.len() * self.lattice.layout.lanes() / self.lattice.depth();
-        let mut values = Vec::with_capacity(sites * 4 * N);
-        for (_, place) in self.lattice.sites() {
-            values.extend(self.get(Place { lane: place.lane + field, ..place }).as_flattened());
-        }
+        let mut values =
+            Vec::with_capacity(self.lattice.blocks.len() * self.lattice.layout.lanes() * 4 * N);
+        self.lattice.sites().for_each(|(_, place)| values.extend(self.get(place).as_flattened()));
         values
     }
 
     /// The inverse of [`Self::to_natural`]. Collective.
     pub fn fill_natural(&mut self, values: &[T]) {
-        self.fill_field(0, values);
-    }
-
-    /// The same for one `field` of a stack.
-    pub fn fill_field(&mut self, field: usize, values: &[T]) {
-        let (lattice, mut sites) = (Arc::clone(&self.lattice), values.chunks_exact(4 * N));
-        for (_, place) in lattice.sites() {
-            let site = site_from(sites.next().expect("values for every site"));
-            self.set(Place { lane: place.lane + field, ..place }, &site);
-        }
-        self.renew_ghosts(0..4);
-    }
-
-    /// The box of extents `size` at `corner`, in natural order, on every rank. Collective.
-    pub fn gather(&self, corner: Coord, size: Size) -> Vec<T> {
-        let mut values = vec![T::default(); volume(size) * 4 * N];
-        for (place, site) in self.places_in(corner, size).zip(values.chunks_exact_mut(4 * N)) {
-            if let Some(place) = place {
-                site.copy_from_slice(self.get(place).as_flattened());
-            }
-        }
-        self.lattice.comm.merge(&mut values);
-        values
-    }
-
-    /// The inverse of [`Self::gather`]. Collective.
-    pub fn scatter(&mut self, corner: Coord, size: Size, values: &[T]) {
-        let places: Vec<_> = self.places_in(corner, size).collect();
-        for (place, site) in places.into_iter().zip(values.chunks_exact(4 * N)) {
-            if let Some(place) = place {
-                self.set(place, &site_from(site));
-            }
-        }
-        self.renew_ghosts(0..4);
-    }
-
-    fn places_in(&self, corner: Coord, size: Size) -> impl Iterator<Item = Option<Place>> + '_ {
-        let whole = self.lattice.size();
-        coordinates(size)
-            .map(move |x| self.lattice.locate(from_fn(|d| (corner[d] + x[d]) % whole[d])))
+        let mut sites = values.chunks_exact(4 * N);
+        self.fill(|_| {
+            let site = sites.next().expect("values for every site");
+            from_fn(|mu| from_fn(|k| site[mu * N + k]))
+        });
     }
 
     /// This rank's term of a hash of the whole field: the wrapping sum of all terms does not
@@ -184,10 +160,6 @@ impl<T: Real, const N: usize> Field<T, N> {
 /// What the `bytes` of the site with natural index `site` add to [`Field::hash_term`].
 pub fn site_hash(label: u32, site: u64, bytes: &[u8]) -> u64 {
     xxh3_64_with_seed(bytes, u64::from(label) << 32 | site)
-}
-
-fn site_from<T: Copy, const N: usize>(values: &[T]) -> [[T; N]; 4] {
-    from_fn(|mu| from_fn(|k| values[mu * N + k]))
 }
 
 impl<T: Real, const N: usize> Clone for Field<T, N> {

@@ -7,8 +7,10 @@
 use std::array::from_fn;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use super::geometry::{Colouring, coordinates, natural_index};
+use super::Decomposition;
+use super::geometry::{Colouring, coordinates, natural_index, volume};
 use super::layout::Layout;
 use crate::comm::{Comm, Parcel};
 use crate::simd::Real;
@@ -20,8 +22,34 @@ struct Lists {
     receive: Vec<u32>,
 }
 
-/// For each peer, its [`Lists`] by phase: `direction * colours + colour`.
-pub(super) struct Halo(BTreeMap<usize, Vec<Lists>>);
+pub(super) struct Halo {
+    /// For each peer, its [`Lists`] by phase: `direction * colours + colour`.
+    peers: BTreeMap<usize, Vec<Lists>>,
+    /// What goes to each and comes from it. They are kept, since fresh pages cost more than the copy.
+    buffers: Mutex<Vec<[Vec<u8>; 2]>>,
+}
+
+/// What a rank sends in one sweep.
+#[derive(Clone, Copy, Debug)]
+pub struct Traffic {
+    /// The number of messages.
+    pub messages: usize,
+    /// Their bytes.
+    pub bytes: usize,
+}
+
+impl Traffic {
+    /// That of the rank with the largest share, if a real has `real_bytes` bytes.
+    pub fn of_sweep(decomposition: &Decomposition, real_bytes: usize) -> Self {
+        let layout = Layout::new(decomposition, volume(decomposition.grid) - 1, 1, real_bytes);
+        let Halo { peers, .. } = Halo::new(&layout, &Colouring::of(decomposition.size));
+        let lengths = peers.values().flatten().map(|lists| lists.send.len());
+        Self {
+            messages: lengths.clone().filter(|&links| links > 0).count(),
+            bytes: lengths.sum::<usize>() * 12 * layout.lanes() * real_bytes,
+        }
+    }
+}
 
 impl Halo {
     pub(super) fn new(layout: &Layout, colouring: &Colouring) -> Self {
@@ -64,7 +92,7 @@ impl Halo {
                 }
             }
         }
-        Self(peers)
+        Self { buffers: Mutex::new(vec![Default::default(); peers.len()]), peers }
     }
 
     /// Renews the ghosts of `phases` in `data`, whose links have `width` reals, and runs
@@ -77,25 +105,27 @@ impl Halo {
         meanwhile: impl FnOnce(&mut [T]),
     ) {
         let span = |link: &u32| *link as usize * width..(*link as usize + 1) * width;
-        let mut buffers = Vec::with_capacity(self.0.len());
-        for lists in self.0.values().map(|lists| &lists[phases.clone()]) {
-            let mut outgoing = Vec::with_capacity(lists.iter().map(|l| l.send.len() * width).sum());
-            for link in lists.iter().flat_map(|l| &l.send) {
-                outgoing.extend_from_slice(&data[span(link)]);
-            }
-            let incoming = vec![T::default(); lists.iter().map(|l| l.receive.len() * width).sum()];
-            buffers.push((outgoing, incoming));
+        let bytes = width * size_of::<T>();
+        if self.peers.is_empty() {
+            return meanwhile(data);
         }
-        let parcels = self.0.keys().zip(&mut buffers).map(|(&peer, (outgoing, incoming))| Parcel {
-            peer,
-            outgoing: bytemuck::cast_slice(outgoing),
-            incoming: bytemuck::cast_slice_mut(incoming),
-        });
-        comm.exchange(parcels.collect(), || meanwhile(data));
-        for (lists, (_, incoming)) in self.0.values().zip(&buffers) {
+        let buffers = &mut *self.buffers.lock().expect("a panic ends the job");
+        let mut parcels = Vec::with_capacity(buffers.len());
+        for ((&peer, lists), [outgoing, incoming]) in self.peers.iter().zip(buffers.iter_mut()) {
+            let lists = &lists[phases.clone()];
+            outgoing.clear();
+            for link in lists.iter().flat_map(|l| &l.send) {
+                outgoing.extend_from_slice(bytemuck::cast_slice(&data[span(link)]));
+            }
+            let length = lists.iter().map(|l| l.receive.len() * bytes).sum();
+            incoming.resize(incoming.len().max(length), 0);
+            parcels.push(Parcel { peer, outgoing, incoming: &mut incoming[..length] });
+        }
+        comm.exchange(parcels, || meanwhile(data));
+        for (lists, [_, incoming]) in self.peers.values().zip(buffers.iter()) {
             let links = lists[phases.clone()].iter().flat_map(|l| &l.receive);
-            for (link, values) in links.zip(incoming.chunks_exact(width)) {
-                data[span(link)].copy_from_slice(values);
+            for (link, values) in links.zip(incoming.chunks_exact(bytes)) {
+                bytemuck::cast_slice_mut(&mut data[span(link)]).copy_from_slice(values);
             }
         }
     }

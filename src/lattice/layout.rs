@@ -4,6 +4,7 @@
 //! direction that is split among ranks.
 
 use std::array::from_fn;
+use std::ops::Add;
 
 use super::Decomposition;
 use super::geometry::{Coord, Size, coordinate_at, coordinates, natural_index, volume};
@@ -25,6 +26,13 @@ pub struct Block([u16; 4]);
 pub struct Place {
     pub(super) index: usize,
     pub(super) lane: usize,
+}
+
+impl Add for Place {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self { index: self.index + other.index, lane: self.lane + other.lane }
+    }
 }
 
 /// The coordinates that a rank holds in one direction: `count` runs of `length`, `stride` apart.
@@ -62,18 +70,6 @@ pub struct Site {
 }
 
 impl Site {
-    /// The block one step back along `mu`. Its lanes may be out of order, so it serves only to
-    /// read the staples of the link that leads here.
-    #[inline(always)]
-    pub(crate) fn behind(&self, mu: usize) -> Self {
-        let (mut here, mut next) = (self.here, self.next);
-        for stencil in [&mut here, &mut next] {
-            stencil.position += stencil.steps[mu][1];
-            stencil.steps[mu][0] = -stencil.steps[mu][1];
-        }
-        Self { here, next, natural: self.natural }
-    }
-
     #[inline(always)]
     pub(super) fn index(&self) -> usize {
         self.here.position as usize / MAX_LANES
@@ -203,16 +199,20 @@ impl Layout {
         from_fn(|d| self.origin[d] + x[d] as usize + self.lane_offsets[lane][d])
     }
 
-    #[inline]
-    pub(super) fn stencil(&self, block: Block) -> Stencil {
-        Stencil {
-            position: (self.block_index(block) * MAX_LANES) as Position,
-            steps: from_fn(|d| self.steps[d][block.0[d] as usize]),
+    #[inline(always)]
+    fn stencil(&self, Block(x): Block) -> Stencil {
+        let (mut index, mut steps) = (self.corner, [[0; 2]; 4]);
+        for d in 0..4 {
+            index += x[d] as usize * self.strides[d];
+            steps[d] = self.steps[d][x[d] as usize];
         }
+        Stencil { position: (index * MAX_LANES) as Position, steps }
     }
 
-    #[inline]
-    pub(super) fn site(&self, block: Block, next: Block) -> Site {
+    /// The site of the block at `index` in a list.
+    #[inline(always)]
+    pub(super) fn site(&self, blocks: &[Block], index: usize) -> Site {
+        let (block, next) = (blocks[index], blocks[(index + 1).min(blocks.len() - 1)]);
         let natural = natural_index(self.decomposition.size, self.coordinate(block, 0)) as u32;
         Site { here: self.stencil(block), next: self.stencil(next), natural }
     }
@@ -227,30 +227,29 @@ impl Layout {
     }
 
     pub(super) fn sites(&self) -> impl Iterator<Item = (Coord, Place)> + '_ {
-        let fold = self.decomposition.fold;
-        // For each direction, the owned coordinates with their terms of the index and the lane.
-        let axes: [Vec<[usize; 3]>; 4] = from_fn(|d| {
-            let Owned { start, stride, count, length } = self.owned()[d];
-            let digit: usize = fold[..d].iter().product();
-            let run = move |k: usize| {
-                (0..length).map(move |x| [start + k * stride + x, x * self.strides[d], k * digit])
-            };
-            (0..count).flat_map(run).collect()
+        let axes: [Vec<(usize, Place)>; 4] = from_fn(|d| {
+            (0..self.decomposition.size[d])
+                .filter_map(|x| Some((x, self.place_term(d, x)?)))
+                .collect()
         });
         coordinates(from_fn(|d| axes[d].len())).map(move |i| {
             let [x, y, z, t] = [axes[0][i[0]], axes[1][i[1]], axes[2][i[2]], axes[3][i[3]]];
-            let index = self.corner + x[1] + y[1] + z[1] + t[1];
-            ([x[0], y[0], z[0], t[0]], Place { index, lane: x[2] + y[2] + z[2] + t[2] })
+            ([x.0, y.0, z.0, t.0], x.1 + y.1 + z.1 + t.1)
+        })
+    }
+
+    /// What the coordinate `x` along `d` adds to the place of a site, if this rank holds it.
+    pub(super) fn place_term(&self, d: usize, x: usize) -> Option<Place> {
+        let Decomposition { size, fold, grid } = self.decomposition;
+        let reduced = size[d] / fold[d];
+        let inside = (x % reduced).wrapping_sub(self.origin[d]);
+        (inside < self.cell[d]).then(|| Place {
+            index: (inside + usize::from(grid[d] > 1)) * self.strides[d],
+            lane: x / reduced * fold[..d].iter().product::<usize>(),
         })
     }
 
     pub(super) fn locate(&self, x: Coord) -> Option<Place> {
-        let reduced = self.decomposition.reduced();
-        let inside: [isize; 4] =
-            from_fn(|d| (x[d] % reduced[d]) as isize - self.origin[d] as isize);
-        (0..4).all(|d| (0..self.cell[d] as isize).contains(&inside[d])).then(|| Place {
-            index: self.index(inside),
-            lane: natural_index(self.decomposition.fold, from_fn(|d| x[d] / reduced[d])),
-        })
+        (0..4).try_fold(Place { index: 0, lane: 0 }, |sum, d| Some(sum + self.place_term(d, x[d])?))
     }
 }

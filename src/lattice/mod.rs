@@ -20,6 +20,7 @@ mod site_loop;
 mod sum;
 mod sweep;
 mod table;
+mod transfer;
 mod unitarity;
 mod view;
 
@@ -28,12 +29,14 @@ use std::sync::Arc;
 pub use decomposition::Decomposition;
 pub use field::{Field, Links, site_hash};
 pub use geometry::{Coord, Size, check_size, coordinates, natural_index, volume};
+pub use halo::Traffic;
 pub use layout::{Block, Owned, Place, Site};
 pub use random::{Address, LinkRandom, Purpose};
 pub use site_loop::SiteKernel;
 pub use sum::Sum;
 pub use sweep::{LinkSet, LinkUpdate, Sweep};
 pub use table::{LaneTable, Row, RowSums, SiteTable};
+pub use transfer::{Cargo, Spot, Transfer};
 pub(crate) use view::Writer;
 pub use view::{Spare, Star, Step, View, transverse};
 
@@ -50,7 +53,9 @@ pub struct Lattice<T> {
     level: Level,
     /// Every block of this rank, in the order that suits the cache.
     blocks: Vec<Block>,
-    /// The same by colour: first those that other ranks see, then the rest.
+    /// The same in two parts: those that other ranks see, and the rest.
+    zones: [Vec<Block>; 2],
+    /// Those parts by colour.
     colours: Vec<[Vec<Block>; 2]>,
     /// The same by time coordinate.
     slices: Vec<Vec<Block>>,
@@ -83,11 +88,13 @@ impl<T: Real> Lattice<T> {
         let colouring = Colouring::of(decomposition.size);
         let blocks = layout.blocks();
         let mut colours = vec![[Vec::new(), Vec::new()]; colouring.count()];
-        let mut slices = vec![Vec::new(); layout.cell[3]];
+        let (mut slices, mut zones) = (vec![Vec::new(); layout.cell[3]], [Vec::new(), Vec::new()]);
         for &block in &blocks {
             slices[layout.coordinate(block, 0)[3] - layout.origin[3]].push(block);
             let colour = colouring.colour(layout.coordinate(block, 0));
-            colours[colour][usize::from(layout.is_interior(block))].push(block);
+            let zone = usize::from(layout.is_interior(block));
+            colours[colour][zone].push(block);
+            zones[zone].push(block);
         }
         let halo = Halo::new(&layout, &colouring);
         Arc::new(Self {
@@ -95,6 +102,7 @@ impl<T: Real> Lattice<T> {
             comm,
             level,
             blocks,
+            zones,
             colours,
             slices,
             halo,
@@ -120,6 +128,11 @@ impl<T: Real> Lattice<T> {
             Arc::clone(&self.comm),
             self.level,
         )
+    }
+
+    /// How it is cut among lanes and ranks.
+    pub fn decomposition(&self) -> &Decomposition {
+        &self.layout.decomposition
     }
 
     /// The extents of the whole lattice.

@@ -30,6 +30,10 @@ pub enum Purpose {
     Backward = 6,
     /// Resampling a population.
     Resample = 7,
+    /// Updates around a defect between swaps.
+    Local = 8,
+    /// Translating the periodic replica.
+    Translate = 9,
 }
 
 /// The name of a set of random streams. Two uses must never share one.

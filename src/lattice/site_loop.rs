@@ -36,7 +36,8 @@ impl<T: Real, K: SiteKernel<T, SUMS>, const SUMS: usize> Kernel<T> for Task<'_, 
     #[inline(always)]
     fn run<V: Lanes<Real = T>>(self) -> LaneSums<SUMS> {
         let mut sums = [[Sum::default(); SUMS]; MAX_LANES];
-        for site in self.layout.walk(self.blocks) {
+        for index in 0..self.blocks.len() {
+            let site = self.layout.site(self.blocks, index);
             let terms = self.kernel.visit::<V>(&site);
             for k in 0..SUMS {
                 let terms = terms[k].to_array();
@@ -46,13 +47,6 @@ impl<T: Real, K: SiteKernel<T, SUMS>, const SUMS: usize> Kernel<T> for Task<'_, 
             }
         }
         sums
-    }
-}
-
-impl Layout {
-    #[inline]
-    fn walk<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = Site> + 'a {
-        (0..blocks.len()).map(|i| self.site(blocks[i], blocks[(i + 1).min(blocks.len() - 1)]))
     }
 }
 
@@ -72,7 +66,7 @@ impl<T: Real> Lattice<T> {
     /// The sites of `blocks` one after another, for work that must not run on several threads.
     #[inline]
     pub fn walk<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = Site> + 'a {
-        self.layout.walk(blocks)
+        (0..blocks.len()).map(|index| self.layout.site(blocks, index))
     }
 
     /// Like [`Self::visit`], with the sums taken over all ranks. Collective.

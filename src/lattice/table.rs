@@ -54,10 +54,21 @@ impl<K: Clone + Eq + Hash> SiteTable<K> {
 
     /// The table whose rows have `width` columns, filled with `value(key, column)`.
     pub fn values<T: Real>(&self, width: usize, value: impl Fn(&K, usize) -> f64) -> LaneTable<T> {
+        self.values_by_lane(width, |key, column, _| value(key, column))
+    }
+
+    /// The same with `value(key, column, lane)`, for the fields of a stack.
+    pub fn values_by_lane<T: Real>(
+        &self,
+        width: usize,
+        value: impl Fn(&K, usize, usize) -> f64,
+    ) -> LaneTable<T> {
         let mut values = Vec::with_capacity(self.keys.len() * width);
         for keys in self.keys.chunks(self.lanes) {
             for column in 0..width {
-                values.extend(keys.iter().map(|key| T::from_f64(value(key, column))));
+                values.extend(
+                    keys.iter().zip(0..).map(|(key, lane)| T::from_f64(value(key, column, lane))),
+                );
             }
         }
         LaneTable { patterns: Arc::clone(&self.patterns), values, row_length: width * self.lanes }

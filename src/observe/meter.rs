@@ -87,16 +87,20 @@ impl<T: Real> Meter<T> {
         }
     }
 
+    /// The observables along the Wilson flow of `links`.
+    pub fn flow(&self, links: &Links<T>) -> Result<Vec<FlowPoint>> {
+        let (Measurement { times, slices, .. }, mut points) = (&self.measurement, Vec::new());
+        self.flow.run(links, times, |_, mut topology| {
+            topology.slices.take_if(|_| !slices);
+            points.push(FlowPoint { t: times[points.len()], topology });
+        })?;
+        Ok(points)
+    }
+
     /// Measures `links`, and along the Wilson flow too if `flowed`.
     pub fn read(&self, links: &Links<T>, flowed: bool) -> Result<Sample> {
-        let Measurement { times, slices, wilson_loops, .. } = &self.measurement;
-        let mut flow = Vec::new();
-        if flowed {
-            self.flow.run(links, times, |_, mut topology| {
-                topology.slices.take_if(|_| !slices);
-                flow.push(FlowPoint { t: times[flow.len()], topology });
-            })?;
-        }
+        let (flow, largest) =
+            (if flowed { self.flow(links)? } else { Vec::new() }, self.measurement.wilson_loops);
         let (traces, counts) = (self.plaquettes.traces(links), self.plaquettes.counts());
         let temporal = [&traces, counts].map(|sums| sums.bulk + sums.defect - sums.spatial);
         Ok(Sample {
@@ -105,8 +109,7 @@ impl<T: Real> Meter<T> {
             temporal_plaquette: temporal[0] / temporal[1],
             defect_plaquette: (counts.defect > 0.0).then(|| traces.defect / counts.defect),
             polyakov: (self.boundary == Boundary::Periodic).then(|| polyakov::mean(links)),
-            wilson_loops: (*wilson_loops > 0)
-                .then(|| loops::wilson(links, *wilson_loops, self.boundary)),
+            wilson_loops: (largest > 0).then(|| loops::wilson(links, largest, self.boundary)),
             flow,
         })
     }

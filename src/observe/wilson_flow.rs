@@ -14,6 +14,7 @@
 //! A defect is ignored. At an open boundary the force on spatial links is doubled, as their
 //! plaquettes have half the weight.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -91,8 +92,8 @@ pub struct WilsonFlow<T> {
 }
 
 /// A field on its way.
-struct Flowing<T> {
-    links: Links<T>,
+struct Flowing<'a, T: Real> {
+    links: Cow<'a, Links<T>>,
     /// The exponent of the latest stage, and the part of the error known so far.
     exponent: Field<T, 8>,
     error: Field<T, 8>,
@@ -122,7 +123,7 @@ impl<T: Real> WilsonFlow<T> {
         mut observe: impl FnMut(&Links<T>, Topology),
     ) -> Result<()> {
         let [exponent, error] = [(); 2].map(|()| Field::zeros(links.lattice()));
-        let mut field = Flowing { links: links.clone(), exponent, error };
+        let mut field = Flowing { links: Cow::Borrowed(links), exponent, error };
         let (mut now, mut wanted) = (0.0, FIRST_STEP);
         for &time in times {
             while time - now > 1e-9 {
@@ -138,13 +139,16 @@ impl<T: Real> WilsonFlow<T> {
                 wanted = (step * (TOLERANCE / error).sqrt().sqrt()).min(2.0 * wanted).min(GRID);
                 now += step;
             }
-            observe(&field.links, clover::measure(&field.links, self.boundary));
+            observe(
+                &field.links,
+                clover::measure(&field.links, &mut field.exponent, self.boundary),
+            );
         }
         Ok(())
     }
 
     /// Takes one step and returns its error, which is 0 or NaN for a fixed one.
-    fn step(&self, Flowing { links, exponent, error }: &mut Flowing<T>, step: f64) -> f64 {
+    fn step(&self, Flowing { links, exponent, error }: &mut Flowing<'_, T>, step: f64) -> f64 {
         let (lattice, adaptive) =
             (Arc::clone(links.lattice()), self.stepping == Stepping::Adaptive);
         let (scheme, mut squares) = (if adaptive { FOURTH_ORDER } else { THIRD_ORDER }, 0.0);
@@ -164,11 +168,9 @@ impl<T: Real> WilsonFlow<T> {
             } else {
                 lattice.visit(lattice.blocks(), &force);
             }
-            lattice.visit(
-                lattice.blocks(),
-                &Rotate { exponent: exponent.view(), links: links.writer() },
-            );
-            links.renew_ghosts(0..4);
+            links.to_mut().rewrite(|links, blocks| {
+                lattice.visit(blocks, &Rotate { exponent: exponent.view(), links });
+            });
         }
         step * (squares / (4 * lattice.volume()) as f64).sqrt()
     }

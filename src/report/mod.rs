@@ -12,6 +12,7 @@ mod pressure;
 mod rungs;
 mod scale;
 mod table;
+mod trips;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,7 @@ pub use pressure::Pressure;
 pub use rungs::RungSummary;
 pub use scale::{FlowEnergy, Scales};
 pub use table::{Grid, comparison};
+pub use trips::RoundTrips;
 
 use crate::bridge::Protocol;
 use crate::io::History;
@@ -36,7 +38,7 @@ use estimate::Series;
 pub struct CoreSeconds {
     /// Everything, start-up included.
     pub total: f64,
-    /// Training in this output folder, and the pilot of a protocol.
+    /// Training in this output folder, and pilots.
     pub train: f64,
     /// The updates and bridges of thermalisation.
     pub thermalize: f64,
@@ -93,6 +95,8 @@ pub struct Summary {
     pub rungs: Vec<RungSummary>,
     /// One for each pair of neighbouring rungs.
     pub bridges: Vec<BridgeSummary>,
+    /// Under `exchange`, the round trips of the replicas.
+    pub round_trips: Option<RoundTrips>,
     /// The pressure on each rung after the first, if the vacuum has been subtracted.
     pub pressure: Option<Vec<Pressure>>,
     /// Core-seconds of updates and bridges per independent sample of `Q^2` on the target.
@@ -125,6 +129,7 @@ impl Summary {
             version: env!("CARGO_PKG_VERSION"),
             facts,
             bridges: bridges::summarize(method, [&rounds, &measurements], &rungs, &mut warnings),
+            round_trips: RoundTrips::new(method, &rounds),
             pressure: None,
             cost_per_sample: rungs
                 .last()

@@ -147,13 +147,18 @@ impl Summary {
         let cost = self
             .cost_per_sample
             .map(|cost| format!("core-seconds per independent sample of Q^2: {cost}"));
+        let trips = self.round_trips.as_ref().map(|trips| {
+            let each = trips.steps.map(|steps| format!(", of {steps} steps each"));
+            format!("{} round trips of replicas{}", trips.count, each.unwrap_or_default())
+        });
         let doubts = self
             .main_grids()
             .iter()
             .flat_map(|grid| grid.0.iter().flatten())
-            .any(|cell| cell.ends_with(")?"));
+            .chain(&trips)
+            .any(|cell| cell.contains(")?"));
         let legend = doubts.then(|| "? marks an error that cannot be trusted".to_owned());
-        [Some(state), cost, legend].into_iter().flatten().collect()
+        [Some(state), trips, cost, legend].into_iter().flatten().collect()
     }
 }
 

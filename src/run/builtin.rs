@@ -1,9 +1,10 @@
 //! The inputs and models that are built into the program.
 
 /// The files of `input/`, by name.
-pub const EXAMPLES: [(&str, &str); 10] = [
+pub const EXAMPLES: [(&str, &str); 11] = [
     ("quick", include_str!("../../input/quick.toml")),
     ("chain", include_str!("../../input/chain.toml")),
+    ("unfreeze", include_str!("../../input/unfreeze.toml")),
     ("ptbc", include_str!("../../input/ptbc.toml")),
     ("drrex", include_str!("../../input/drrex.toml")),
     ("trex", include_str!("../../input/trex.toml")),

@@ -27,6 +27,9 @@ pub(super) struct State {
     rung_of_chain: Vec<usize>,
     /// Of each field.
     hashes: Vec<u64>,
+    /// The resolved input before its tuning, if it had one.
+    #[serde(default)]
+    pub(super) asked: Option<String>,
     /// The hash of the model.
     pub(super) model: Option<String>,
     /// The names of the user's own observables.
@@ -40,8 +43,8 @@ pub(super) struct State {
 
 impl State {
     /// The state before the first step.
-    pub(super) fn new(custom: Vec<String>) -> Self {
-        Self { custom, ..Self::default() }
+    pub(super) fn new(custom: Vec<String>, asked: Option<String>) -> Self {
+        Self { custom, asked, ..Self::default() }
     }
 }
 
@@ -59,10 +62,20 @@ impl Checkpoint {
         Ok((checkpoint, history))
     }
 
-    fn read_state(path: &Path) -> Result<Self> {
+    pub(super) fn read_state(path: &Path) -> Result<Self> {
         let reader = Reader::open(path, CHECKPOINT)?;
         io::check_fields(&reader)?;
         Ok(Self { input: reader.text("input")?, state: reader.json("state")? })
+    }
+
+    /// Refuses to go on from the checkpoint at `path` if the resolved input was another `before`.
+    pub(super) fn check_settings(path: &Path, before: &str, now: &str) -> Result<()> {
+        let differences = Input::differences(before, now, &[]).join(", ");
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let fault = format!("{} is of a run with other settings: {differences}", path.display());
+        Err(Error::Input(format!("{fault}; restore them, or choose another run.output")))
     }
 
     /// Loads the newest whole checkpoint of the run of the resolved `input` into `sampler`. Only
@@ -83,17 +96,7 @@ impl Checkpoint {
                 return Err(read.err().unwrap_or(Error::file(path, fault)));
             }
             let (checkpoint, history) = read?;
-            let differences = Input::differences(&checkpoint.input, input, &[]);
-            if !differences.is_empty() {
-                let fault = format!(
-                    "{} is of a run with other settings: {}",
-                    path.display(),
-                    differences.join(", ")
-                );
-                return Err(Error::Input(format!(
-                    "{fault}; restore them, or choose another run.output"
-                )));
-            }
+            Self::check_settings(path, &checkpoint.input, input)?;
             checkpoint.restore(path, sampler, world)?;
             Ok((checkpoint.state, history))
         };

@@ -11,7 +11,8 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use super::{Plan, Planner};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::lattice::Lattice;
+use crate::lattice::{Decomposition, Lattice, Spot, volume};
+use crate::sampler::{Method, Sampler, SamplerKind, Team};
 use crate::simd::{Level, Real};
 
 /// How far a run or a training has got.
@@ -84,6 +85,47 @@ impl Machine {
         let comm = Arc::new(self.world.split(own.unwrap_or(plan.subgroups.len())));
         let own = &plan.subgroups[own?];
         Some((Lattice::new(&own.decomposition, comm, self.level), own.chains.clone()))
+    }
+
+    /// Starts cold chains of `method` as `plan` lays them out. Collective.
+    pub(super) fn sampler<T: Real>(&self, method: &Method, plan: &Plan) -> Sampler<T> {
+        let mut sampler = Sampler::new(method, &self.world, self.share(plan));
+        sampler.rounds_at_once = plan.rounds_at_once::<T>(method);
+        if method.kind == SamplerKind::Exchange
+            && (1..method.rungs.len()).contains(&method.flowed_rungs().len())
+        {
+            self.team(plan, method.rungs.len()).into_iter().for_each(|team| sampler.join(team));
+        }
+        sampler
+    }
+
+    /// The subgroups that share streams of so many `rungs` with this rank's, if there are others.
+    /// Collective.
+    fn team<T: Real>(&self, plan: &Plan, rungs: usize) -> Option<Team<T>> {
+        let rank = self.world.rank();
+        let mut teams =
+            plan.subgroups.chunk_by(|subgroup, _| !subgroup.chains.end.is_multiple_of(rungs));
+        let members = teams
+            .find(|team| team.iter().any(|subgroup| subgroup.ranks.contains(&rank)))
+            .filter(|team| team.len() > 1);
+        let spread = members.map(|team| {
+            let (size, first) = (team[0].decomposition.size, team[0].ranks.start);
+            let ranks = team[team.len() - 1].ranks.end - first;
+            Spot::origin(Decomposition::for_at_most(size, self.level.lanes::<T>(), ranks), first)
+        });
+        let own =
+            spread.filter(|spread| rank < spread.first_rank + volume(spread.decomposition.grid));
+        let comm = Arc::new(self.world.split(own.map_or(plan.ranks, |own| own.first_rank)));
+        let (members, spread) = members.zip(spread)?;
+        let homes = members.iter().flat_map(|own| {
+            own.chains.clone().map(|_| Spot::origin(own.decomposition, own.ranks.start))
+        });
+        Some(Team {
+            chains: members[0].chains.start..members[members.len() - 1].chains.end,
+            homes: homes.collect(),
+            spread,
+            lattice: own.map(|own| Lattice::new(&own.decomposition, comm, self.level)),
+        })
     }
 
     /// Refuses a job whose ranks each need more `bytes` than their node has for them. `key` names

@@ -14,9 +14,11 @@ mod machine;
 mod measure;
 mod models;
 mod plan;
+mod probe;
 mod sampling;
 mod start;
 mod training;
+mod tuning;
 
 pub use analysis::Analysis;
 pub use bench::{Timing, bench};

@@ -7,6 +7,10 @@ use std::ops::Range;
 
 use crate::error::{Error, Result};
 use crate::lattice::{Decomposition, Size, volume};
+use crate::sampler::{Method, SamplerKind};
+
+/// The memory of a rank that copies may take while they wait for an evolution.
+const WAITING_BYTES: usize = 512 << 20;
 
 /// A set of consecutive ranks that share the lattices of some chains.
 #[derive(Clone, Debug, PartialEq)]
@@ -156,6 +160,18 @@ impl Plan {
             self.ranks,
             better.join(" or ")
         )
+    }
+
+    /// The rounds of `method` whose copies wait for each other: enough to give every lane of every
+    /// rank a patch, as far as memory allows.
+    pub(super) fn rounds_at_once<T>(&self, method: &Method) -> usize {
+        let rounds = |subgroup: &Subgroup| {
+            let (cut, copies) = (subgroup.decomposition, subgroup.chains.len() * method.population);
+            let patches = volume(cut.fold) * subgroup.ranks.len();
+            patches.min(WAITING_BYTES / (48 * size_of::<T>() * cut.stored_sites())) / copies
+        };
+        let waits = method.kind == SamplerKind::Jarzynski && method.has_stacks();
+        self.subgroups.iter().filter(|_| waits).map(rounds).min().unwrap_or(1).max(1)
     }
 
     /// The number of ranks that hold no chain.

@@ -148,15 +148,25 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
                 next = self.clock.next();
                 next != Next::Continue || world.any(start.elapsed() > SURFACE_EVERY)
             };
-            measuring = self.sampler.cross((state.step, measure), rows, &mut pause)?
-                * self.machine.cores as f64;
-            if !self.sampler.is_travelling() {
-                rows.push(tables::BRIDGE_STEP, &[], &[count as f64]);
+            let rounds = input.rounds();
+            for round in 0..rounds {
+                measuring +=
+                    self.sampler.cross((state.step * rounds + round, measure), rows, &mut pause)?;
+                if !self.sampler.is_travelling() {
+                    // Rounds in a row are recorded as if they were evenly spaced.
+                    let early =
+                        (input.bridge_every() * (rounds - 1 - round)) as f64 / rounds as f64;
+                    rows.push(tables::BRIDGE_STEP, &[], &[count as f64 - early]);
+                }
             }
+            measuring *= self.machine.cores as f64;
         }
         let done = !self.sampler.is_travelling();
         if done && piloting && count == 0 {
-            state.protocols = self.sampler.tuned_protocols(&std::mem::take(&mut state.pilot));
+            self.sampler.catch_up(&mut state.pilot)?;
+            let tuned = self.sampler.tuned_protocols(&std::mem::take(&mut state.pilot));
+            state.protocols =
+                tuned.map(|tuned| tuned.into_iter().map(|(protocol, _)| protocol).collect());
             state.protocols.iter().for_each(|protocols| self.sampler.follow(protocols));
         }
         let bridging = self.clock.lap() - measuring;
@@ -167,17 +177,23 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
             measuring += self.clock.lap();
         }
 
+        self.book([updating, bridging, measuring]);
+        Ok(next)
+    }
+
+    /// Adds to the core-seconds of the present step.
+    fn book(&mut self, [updating, bridging, measuring]: [f64; 3]) {
+        let state = &mut self.checkpoint.state;
         let seconds = &mut state.core_seconds;
         seconds.total += updating + bridging + measuring;
-        if sampling {
+        if state.step > self.input.lead_in() {
             seconds.update += updating;
             seconds.bridge += bridging;
             seconds.measure += measuring;
         } else {
-            *(if piloting { &mut seconds.train } else { &mut seconds.thermalize }) +=
+            *(if self.sampler.piloting { &mut seconds.train } else { &mut seconds.thermalize }) +=
                 updating + bridging;
         }
-        Ok(next)
     }
 
     /// Rewrites `data.h5` and the list of saved fields. Not collective.
@@ -189,6 +205,12 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
     /// Writes a checkpoint. Rewriting `data.h5` costs its length, so until the `last` time it is
     /// done only while that is less than the fields', or when the history has grown by a quarter.
     fn save(&mut self, last: bool) -> Result<()> {
+        let rows =
+            if self.sampler.piloting { &mut self.checkpoint.state.pilot } else { &mut self.rows };
+        let measuring = self.sampler.catch_up(rows)? * self.machine.cores as f64;
+        let bridging = self.clock.lap() - measuring;
+        self.book([0.0, bridging, measuring]);
+
         let (world, rows) = (&self.machine.world, std::mem::take(&mut self.rows));
         self.checkpoint.write(&self.folder, &mut self.sampler, [&self.history, &rows], world)?;
         if world.is_root() {

@@ -1,6 +1,7 @@
 //! Setting a run up: its ranks, its first fields or its checkpoint, and its model.
 
 use std::path::Path;
+use std::time::Instant;
 
 use hdf5::H5Type;
 use log::{info, warn};
@@ -11,12 +12,12 @@ use super::folder::Folder;
 use super::input::Input;
 use super::models::Source;
 use super::sampling::Run;
-use super::{Custom, Machine, Outcome, forecast, training};
+use super::{Custom, Machine, Outcome, forecast, training, tuning};
 use crate::error::{Error, Result};
 use crate::flow::Model;
 use crate::io::gauge::GaugeFile;
 use crate::io::{self, History};
-use crate::lattice::{Address, Purpose};
+use crate::lattice::{Address, Decomposition, Purpose};
 use crate::sampler::Sampler;
 use crate::simd::Real;
 use crate::train::training_seconds;
@@ -30,24 +31,40 @@ pub(super) fn run<T: Real + H5Type>(
     let (world, mut clock) = (&machine.world, Clock::new(machine, &input.run));
     let source = machine.agree(Source::of(input))?;
     let architecture = source.as_ref().map(Source::architecture);
-    let input = &input.explicit(architecture);
-    let (method, resolved) = (input.method(), input.resolved()?);
-    if custom.map.is_some() && (source.is_some() || method.rungs.len() == 1) {
+    let asked = &input.explicit(architecture);
+    if custom.map.is_some() && (source.is_some() || asked.method().rungs.len() == 1) {
         return Err(Error::Input("bridge.kind: this program brings its own map, which needs a ladder and \"none\" or \"anneal\"".into()));
     }
-    let plan = machine.plan(&input.planner::<T>(machine.level))?;
-    machine.check_memory("lattice.size", forecast::memory::<T>(&method, architecture, &plan))?;
-    if let Some(vacuum) = super::vacuum_of(input) {
-        let plan = vacuum.planner::<T>(machine.level).plan(world.size())?;
+    let check_memory = |key: &str, input: &Input| {
+        let plan = input.planner::<T>(machine.level).plan(world.size())?;
+        machine.check_memory(key, forecast::memory::<T>(&input.method(), architecture, &plan))
+    };
+    // A pilot takes a while, so what cannot fit even without further rungs is refused first.
+    let pilot = Instant::now();
+    if asked.needs_tuning() {
+        let size = asked.method().theory.size;
+        let cut = Decomposition::for_at_most(size, machine.level.lanes::<T>(), world.size());
         machine.check_memory(
-            "lattice.vacuum_size",
-            forecast::memory::<T>(&vacuum.method(), architecture, &plan),
+            "lattice.size",
+            (forecast::LINKS * size_of::<T>()) as f64 * cut.stored_sites() as f64,
         )?;
+    }
+    let input = &tuning::settle(asked, machine)?;
+    let tuning = if asked.needs_tuning() {
+        pilot.elapsed().as_secs_f64() * machine.cores as f64
+    } else {
+        0.0
+    };
+    let (method, resolved) = (input.method(), input.resolved()?);
+    let plan = machine.plan(&input.planner::<T>(machine.level))?;
+    check_memory("lattice.size", input)?;
+    if let Some(vacuum) = super::vacuum_of(input) {
+        check_memory("lattice.vacuum_size", &vacuum)?;
     }
     if let Some(Source::Trained(recipe)) = &source {
         recipe.check_memory(machine)?;
     }
-    let mut sampler = Sampler::new(&method, world, machine.share(&plan));
+    let mut sampler = machine.sampler(&method, &plan);
     sampler.hooks.observers.clone_from(&custom.observers);
     if !world.any(Folder::at(&input.run.output).has_checkpoint()) {
         machine.agree(first_fields(input, &mut sampler))?;
@@ -58,7 +75,10 @@ pub(super) fn run<T: Real + H5Type>(
     let (mut state, history) = if resumed {
         Checkpoint::resume(&folder, &resolved, &mut sampler, world)?
     } else {
-        (State::new(custom.names()), History::default())
+        let mut state =
+            State::new(custom.names(), asked.needs_tuning().then(|| asked.resolved()).transpose()?);
+        state.core_seconds.train = tuning;
+        (state, History::default())
     };
     if state.custom != custom.names() {
         return Err(Error::Input(format!(
@@ -67,6 +87,12 @@ pub(super) fn run<T: Real + H5Type>(
         )));
     }
     info!("{} rank(s), {} core(s), {}: {plan}", world.size(), machine.cores, machine.level.name());
+    if asked.needs_tuning() {
+        let steps =
+            method.anneal.as_ref().map(|anneal| format!(", {} steps on each bridge", anneal.steps));
+        let couplings: Vec<f64> = method.rungs.iter().map(|rung| rung.defect_beta).collect();
+        info!("tuned: the ladder {couplings:?}{}", steps.unwrap_or_default());
+    }
     if resumed {
         info!("resuming in {} after {} steps", folder.path().display(), state.step);
     }

@@ -1,13 +1,41 @@
 //! Replica exchange. The fields on two neighbouring rungs cross their bridge in opposite
 //! directions, and the pair is accepted with probability `min(1, exp(-W_forward - W_backward))`.
 
-use super::{Sampler, tables};
+use rand::RngExt;
+
+use super::{Sampler, Subgroup, tables};
 use crate::bridge::{Crossing, Direction, Ledger};
 use crate::error::Result;
 use crate::io::History;
+use crate::lattice::{Address, Purpose};
 use crate::simd::Real;
 
 impl<T: Real> Sampler<T> {
+    /// Moves the periodic replicas by a random vector, so that the defect meets another part of them.
+    fn translate(&mut self, step: u64) {
+        let method = &self.method;
+        for chain in self.subgroup.iter_mut().flat_map(|subgroup| &mut subgroup.chains) {
+            if method.translate && method.rungs[self.rung_of_chain[chain.number]].is_physical() {
+                let mut random =
+                    Address::new(method.seed, Purpose::Translate, chain.number, step).generator();
+                chain
+                    .links
+                    .translate(method.theory.size.map(|extent| random.random_range(0..extent)));
+            }
+        }
+    }
+
+    /// Updates every replica around the defect, before the swaps of one `parity`.
+    fn update_locally(&mut self, step: u64, parity: usize) {
+        let Some(Subgroup { chains, local: Some(local), .. }) = &mut self.subgroup else { return };
+        let rung = |chain: usize| self.method.rungs[self.rung_of_chain[chain]];
+        let mut fields: Vec<_> = chains
+            .iter_mut()
+            .map(|chain| (chain.number, rung(chain.number), &mut chain.links))
+            .collect();
+        local.apply(&mut fields, Address::new(self.method.seed, Purpose::Local, parity, step));
+    }
+
     /// Tries every bridge of every stream once: the even ones, then the odd ones.
     pub(super) fn swap_round(&mut self, step: u64, rows: &mut History) -> Result<()> {
         let (streams, rungs) = (self.method.streams, self.method.rungs.len());
@@ -15,7 +43,9 @@ impl<T: Real> Sampler<T> {
         // By stream and bridge. Ledgers are by direction first.
         let mut ledgers = vec![Ledger::default(); 2 * streams * bridges];
         let mut accepted = vec![0.0; streams * bridges];
+        self.translate(step);
         for parity in 0..bridges.min(2) {
+            self.update_locally(step, parity);
             // The bridge that each chain is to cross, if any, and which way.
             let tasks: Vec<Option<(usize, Direction)>> = (self.rung_of_chain.iter())
                 .map(|&rung| match rung % 2 == parity {

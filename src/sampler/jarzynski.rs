@@ -3,6 +3,9 @@
 //!
 //! The copies of one field are a *population*. Resampling it replaces them by copies drawn in
 //! proportion to their weights, all with the mean weight, which leaves every weighted sum unbiased.
+//!
+//! The chain does not depend on its copies, so those of several rounds can wait and leave together.
+//! That fills the lanes and the ranks of evolutions on a patch, and changes no result.
 
 use std::time::Instant;
 
@@ -10,8 +13,8 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::measure::Readings;
-use super::{Chain, Sampler, Subgroup, tables};
-use crate::bridge::{Anneal, Direction, Ledger};
+use super::{Chain, Keeper, Method, Sampler, Subgroup, tables};
+use crate::bridge::{Anneal, Direction, Ledger, Route};
 use crate::error::{Error, Result};
 use crate::io::History;
 use crate::lattice::{Address, Purpose};
@@ -25,9 +28,28 @@ const LEAST_EFFECTIVE: f64 = 0.5;
 pub struct Journey {
     /// The legs done, over the whole ladder.
     legs: usize,
-    /// By copy and bridge. A subgroup keeps only its own up to date.
+    /// By round, copy and bridge. A subgroup keeps only its own up to date.
     ledgers: Vec<Ledger>,
     readings: Option<Readings>,
+}
+
+/// A time at which the chains were copied, and what is to be done with the copies.
+pub(super) struct Round<T> {
+    step: u64,
+    measure: bool,
+    keeper: Option<Keeper<T>>,
+}
+
+impl Method {
+    /// The number and the route of a `copy` that was made at `step`. The lanes of a stack share a
+    /// route, so there it is the number that tells rounds apart. It has 30 bits.
+    fn ticket(&self, copy: usize, step: u64, bridge: usize) -> (usize, Route) {
+        let span = if self.has_stacks() { (1 << 30) / self.copies() as u64 } else { 1 };
+        (
+            copy + self.copies() * (step % span) as usize,
+            self.route(bridge, Direction::Forward, step - step % span),
+        )
+    }
 }
 
 impl<T: Real> Sampler<T> {
@@ -60,42 +82,70 @@ impl<T: Real> Sampler<T> {
 
     /// Drops all copies and, given a `journey`, takes it up with new ones.
     pub fn set_journey(&mut self, journey: Option<Journey>) {
-        let (first, population) = (self.method.chains(), self.method.population);
+        self.subgroup.iter_mut().for_each(|subgroup| subgroup.copies.clear());
+        if journey.is_some() {
+            self.copy_chains(0);
+        }
+        self.journey = journey;
+    }
+
+    /// Makes the copies of the waiting round with this `index`.
+    fn copy_chains(&mut self, index: usize) {
+        let (first, population) =
+            (self.method.chains() + index * self.method.copies(), self.method.population);
         if let Some(Subgroup { chains, copies, .. }) = &mut self.subgroup {
-            copies.clear();
-            for chain in chains.iter().filter(|_| journey.is_some()) {
+            for chain in chains {
                 let numbers =
                     (0..population).map(|member| first + chain.number * population + member);
                 copies.extend(numbers.map(|number| Chain { number, links: chain.links.clone() }));
             }
         }
-        self.journey = journey;
     }
 
-    /// Sends copies of each chain up the ladder, or further up, until they arrive or `pause` says
-    /// so. Returns the seconds spent measuring.
+    /// Copies each chain, unless copies are on their way, and sends those that wait if there are
+    /// enough. Returns the seconds spent measuring.
     pub(super) fn send_copies(
         &mut self,
         (step, measure): (u64, bool),
         rows: &mut History,
         pause: &mut dyn FnMut() -> bool,
     ) -> Result<f64> {
+        if !self.is_travelling() {
+            self.copy_chains(self.waiting.len());
+        }
+        self.waiting.push(Round { step, measure, keeper: self.hooks.keeper.take() });
+        match self.rounds_at_once {
+            1 => self.travel(rows, pause),
+            enough if self.is_travelling() || self.waiting.len() == enough => self.catch_up(rows),
+            _ => Ok(0.0),
+        }
+    }
+
+    /// Sends all copies that wait, which adds the rows that their rounds still lack. Returns the
+    /// seconds spent measuring.
+    pub fn catch_up(&mut self, rows: &mut History) -> Result<f64> {
+        if self.waiting.is_empty() { Ok(0.0) } else { self.travel(rows, &mut || false) }
+    }
+
+    /// Takes the copies up the ladder, or further up, until they arrive or `pause` says so.
+    fn travel(&mut self, rows: &mut History, pause: &mut dyn FnMut() -> bool) -> Result<f64> {
         let (copies, bridges) = (self.method.copies(), self.method.rungs.len() - 1);
         let legs = self.method.anneal.as_ref().map_or(1, Anneal::legs);
-        let mut measuring = 0.0;
-        if self.journey.is_none() {
-            let readings = measure.then(Readings::default);
-            self.set_journey(Some(Journey {
+        let (rounds, mut measuring) = (&std::mem::take(&mut self.waiting), 0.0);
+        let measured = rounds.iter().filter(|round| round.measure).count();
+        if !self.is_travelling() {
+            let ledgers = vec![Ledger::default(); rounds.len() * copies * bridges];
+            self.journey = Some(Journey {
                 legs: 0,
-                ledgers: vec![Ledger::default(); copies * bridges],
-                readings,
-            }));
-            measuring += self.measure_copies(0)?;
+                ledgers,
+                readings: (measured > 0).then(Readings::default),
+            });
+            measuring += self.measure_copies(rounds, 0)?;
         }
         loop {
-            let done = self.advance(step, legs)?;
+            let done = self.advance(rounds, legs)?;
             if done.is_multiple_of(legs) {
-                measuring += self.measure_copies(done / legs)?;
+                measuring += self.measure_copies(rounds, done / legs)?;
             }
             if done == legs * bridges {
                 break;
@@ -106,62 +156,76 @@ impl<T: Real> Sampler<T> {
 
         let Journey { ledgers, readings, .. } = self.journey().expect("a journey");
         self.set_journey(None);
-        if !ledgers.iter().all(|ledger| ledger.work.is_finite()) {
-            return Err(Error::NotFinite(format!("the work of an evolution at step {step}")));
-        }
-        self.record(Direction::Forward, &ledgers, rows);
-        if let Some(readings) = readings {
-            readings.record(copies, rows);
-            let so_far = ledgers
-                .chunks(bridges)
-                .flat_map(|own| (0..=bridges).map(|rung| total_work(&own[..rung])));
-            rows.push(tables::MEASURE_WORK, &[copies, bridges + 1], &so_far.collect::<Vec<_>>());
+        readings.into_iter().for_each(|readings| readings.record([measured, copies], rows));
+        for (round, ledgers) in rounds.iter().zip(ledgers.chunks(copies * bridges)) {
+            if !ledgers.iter().all(|ledger| ledger.work.is_finite()) {
+                return Err(Error::NotFinite(format!(
+                    "the work of an evolution at step {}",
+                    round.step
+                )));
+            }
+            self.record(Direction::Forward, ledgers, rows);
+            if round.measure {
+                let so_far = ledgers
+                    .chunks(bridges)
+                    .flat_map(|own| (0..=bridges).map(|rung| total_work(&own[..rung])));
+                rows.push(
+                    tables::MEASURE_WORK,
+                    &[copies, bridges + 1],
+                    &so_far.collect::<Vec<_>>(),
+                );
+            }
         }
         Ok(measuring)
     }
 
     /// Does the next leg, and returns how many are done.
-    fn advance(&mut self, step: u64, legs: usize) -> Result<usize> {
+    fn advance(&mut self, rounds: &[Round<T>], legs: usize) -> Result<usize> {
         let (method, journey) = (&self.method, self.journey.as_mut().expect("a journey"));
         let (count, bridge) = (method.rungs.len() - 1, journey.legs / legs);
+        let entry = |copy: &Chain<T>| copy.number - method.chains();
+        let origin = |entry: usize| (entry % method.copies(), rounds[entry / method.copies()].step);
         if let Some(Subgroup { copies, bridges, .. }) = &mut self.subgroup {
             for population in copies.chunks_mut(method.population).filter(|_| method.resample) {
-                let first = population[0].number - method.chains();
+                let first = entry(&population[0]);
                 let ledgers = &mut journey.ledgers[first * count..][..method.population * count];
+                let (copy, step) = origin(first);
                 let address = Address {
                     stage: journey.legs as u32,
-                    ..Address::new(method.seed, Purpose::Resample, first, step)
+                    ..Address::new(method.seed, Purpose::Resample, copy, step)
                 };
                 resample(population, (ledgers, bridge), address);
             }
-            let mut travellers: Vec<_> = copies
-                .iter_mut()
-                .map(|copy| (copy.number - method.chains(), &mut copy.links))
-                .collect();
-            let route = method.route(bridge, Direction::Forward, step);
-            let done = bridges.advance(&mut travellers, route, journey.legs % legs)?;
-            for ((number, _), ledger) in travellers.iter().zip(done) {
-                journey.ledgers[number * count + bridge] += ledger;
+            let mut travellers = Vec::new();
+            for field in copies.iter_mut() {
+                let (copy, step) = origin(entry(field));
+                let (number, route) = method.ticket(copy, step, bridge);
+                travellers.push((number, route, &mut field.links));
+            }
+            let done = bridges.advance(&mut travellers, journey.legs % legs)?;
+            for (copy, ledger) in copies.iter().zip(done) {
+                journey.ledgers[entry(copy) * count + bridge] += ledger;
             }
         }
         journey.legs += 1;
         Ok(journey.legs)
     }
 
-    /// Measures the copies on `rung`, if this journey is measured, and returns the seconds taken.
-    fn measure_copies(&mut self, rung: usize) -> Result<f64> {
-        let start = Instant::now();
+    /// Measures the copies of the measured `rounds` on `rung`, and returns the seconds taken.
+    fn measure_copies(&mut self, rounds: &[Round<T>], rung: usize) -> Result<f64> {
+        let (start, method) = (Instant::now(), &self.method);
         let readings = self.journey.as_mut().and_then(|journey| journey.readings.as_mut());
         if let Some((Subgroup { copies, meter, .. }, readings)) =
-            self.subgroup.as_mut().zip(readings)
+            self.subgroup.as_ref().zip(readings)
         {
-            for copy in copies {
-                readings.take(
-                    &copy.links,
-                    (copy.number - self.method.chains(), rung),
-                    meter,
-                    (&self.method, &self.hooks),
-                )?;
+            let meter = (meter, method.flowed_rungs().contains(&rung));
+            for Chain { number, links } in copies {
+                let entry = number - method.chains();
+                let Round { measure: true, keeper, .. } = &rounds[entry / method.copies()] else {
+                    continue;
+                };
+                readings.take((links, (entry, rung)), meter, &self.hooks.observers)?;
+                keeper.iter().try_for_each(|keep| keep(links, entry % method.copies(), rung))?;
             }
         }
         Ok(start.elapsed().as_secs_f64())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Method, tables};
+use super::tables;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::io::History;
@@ -39,23 +39,26 @@ pub(super) struct Readings {
 }
 
 impl Readings {
-    /// Measures the field of a `copy` on a `rung`. Collective over the field.
+    /// Measures the field of a copy on a rung, its `place`. Collective over the field.
     pub(super) fn take<T: Real>(
         &mut self,
-        links: &Links<T>,
-        (copy, rung): (usize, usize),
-        meter: &Meter<T>,
-        (method, hooks): (&Method, &Hooks<T>),
+        (links, place): (&Links<T>, (usize, usize)),
+        (meter, flowed): (&Meter<T>, bool),
+        observers: &[(String, Observer<T>)],
     ) -> Result<()> {
-        let mut rows =
-            tables::of_sample(&meter.read(links, method.flowed_rungs().contains(&rung))?);
-        for (name, observer) in &hooks.observers {
+        let mut rows = tables::of_sample(&meter.read(links, flowed)?);
+        for (name, observer) in observers {
             rows.push(&format!("{}{name}", tables::CUSTOM), &[], &[observer(links)]);
         }
+        self.add(links, place, rows);
+        Ok(())
+    }
+
+    /// Adds `rows` that all ranks of `links` have measured on them.
+    pub(super) fn add<T: Real>(&mut self, links: &Links<T>, place: (usize, usize), rows: History) {
         if links.lattice().comm().is_root() {
-            self.own.push(((copy, rung), rows));
+            self.own.push((place, rows));
         }
-        hooks.keeper.as_ref().map_or(Ok(()), |keep| keep(links, copy, rung))
     }
 
     /// Gives every rank all readings. Collective over `world`.
@@ -69,15 +72,15 @@ impl Readings {
         }
     }
 
-    /// Adds one row, by copy and rung, to each table.
-    pub(super) fn record(mut self, copies: usize, rows: &mut History) {
+    /// Adds a row, by copy and rung, to each table for each of so many `rounds`.
+    pub(super) fn record(mut self, [rounds, copies]: [usize; 2], rows: &mut History) {
         self.shared.sort_by_key(|&(place, _)| place);
         let mut joined = History::default();
         self.shared.iter().for_each(|(_, reading)| joined.extend(reading));
         for (name, table) in joined.tables() {
             rows.push(
                 name,
-                &[&[copies, table.rows() / copies], table.row_shape()].concat(),
+                &[&[copies, table.rows() / (rounds * copies)], table.row_shape()].concat(),
                 table.values(),
             );
         }

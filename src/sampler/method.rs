@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::bridge::{Anneal, Direction, Route};
+use crate::bridge::{Anneal, Direction, Local, Route};
 use crate::error::{Error, Result};
 use crate::lattice::{Address, Purpose};
 use crate::observe::Measurement;
@@ -39,6 +39,10 @@ pub struct Method {
     pub update: Update,
     /// The updates on a bridge, if it has any.
     pub anneal: Option<Anneal>,
+    /// Under `exchange` on a defect, the updates around it before each half of a round.
+    pub local: Option<Local>,
+    /// Whether the periodic replica is then also moved by a random vector before each round.
+    pub translate: bool,
     /// Under `jarzynski`, the copies that are made of each field. Otherwise 1.
     pub population: usize,
     /// Whether they are resampled on the way.
@@ -60,6 +64,8 @@ impl Method {
             rungs: vec![rung],
             update: Update::default(),
             anneal: None,
+            local: None,
+            translate: false,
             population: 1,
             resample: false,
             measurement: Measurement::default(),
@@ -102,6 +108,11 @@ impl Method {
     /// The number of fields that are measured on each rung: the streams, times the population.
     pub fn copies(&self) -> usize {
         self.streams * self.population
+    }
+
+    /// Whether its bridges are evolutions on a patch, which take one vector lane each.
+    pub fn has_stacks(&self) -> bool {
+        self.anneal.as_ref().is_some_and(|anneal| anneal.patch.is_some())
     }
 
     pub(super) fn route(&self, bridge: usize, direction: Direction, round: u64) -> Route {

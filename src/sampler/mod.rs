@@ -10,6 +10,8 @@ mod measure;
 mod method;
 mod metropolis;
 pub mod tables;
+mod team;
+mod tuning;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,8 +19,10 @@ use std::sync::Arc;
 pub use jarzynski::Journey;
 pub use measure::{Hooks, Keeper, Observer};
 pub use method::{Method, SamplerKind};
+pub use team::Team;
+pub use tuning::Tuner;
 
-use crate::bridge::{Bridges, Direction, Learned, Ledger, Map, Protocol, SEGMENTS};
+use crate::bridge::{Bridges, Direction, Learned, Ledger, LocalUpdate, Map, Protocol, SEGMENTS};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::flow::Model;
@@ -27,6 +31,7 @@ use crate::lattice::{Address, Lattice, Links, Purpose};
 use crate::observe::Meter;
 use crate::simd::Real;
 use crate::theory::{Couplings, Plaquettes};
+use jarzynski::Round;
 use measure::Readings;
 
 /// A Markov chain, or this rank's share of it.
@@ -43,6 +48,7 @@ struct Subgroup<T> {
     /// By rung.
     couplings: Vec<Couplings<T>>,
     bridges: Bridges<T>,
+    local: Option<LocalUpdate<T>>,
     meter: Meter<T>,
     chains: Vec<Chain<T>>,
     /// Under `jarzynski`, the fields on their way up the ladder. Their numbers follow the chains'.
@@ -55,9 +61,16 @@ pub struct Sampler<T> {
     world: Arc<Comm>,
     /// Absent on an idle rank.
     subgroup: Option<Subgroup<T>>,
+    /// With its meter, if this rank takes part in its flows.
+    team: Option<(Team<T>, Option<Meter<T>>)>,
     /// The rung of every chain, which every rank knows.
     pub rung_of_chain: Vec<usize>,
     journey: Option<Journey>,
+    /// Under `jarzynski`, the rounds whose copies have not left yet.
+    waiting: Vec<Round<T>>,
+    /// How many rounds leave together. Above 1 they never pause, and [`Self::catch_up`] must come
+    /// before the histories are used or the fields are saved.
+    pub rounds_at_once: usize,
     /// Whether the bridges have layers.
     learned: bool,
     /// Whether rounds are a pilot, which records where the work is done.
@@ -79,10 +92,13 @@ impl<T: Real> Sampler<T> {
                 couplings: method.rungs.iter().map(|&rung| plaquettes.couplings(rung)).collect(),
                 bridges: Bridges::new(
                     (&method.theory, &method.rungs),
-                    &plaquettes,
+                    (&plaquettes, chains.len()),
                     None,
                     method.anneal.as_ref(),
                 ),
+                local: method
+                    .local
+                    .map(|local| LocalUpdate::new(&method.theory, &plaquettes, local)),
                 copies: Vec::new(),
                 meter: Meter::new(&method.measurement, &plaquettes, method.theory.boundary),
                 chains: chains
@@ -97,7 +113,10 @@ impl<T: Real> Sampler<T> {
             world: Arc::clone(world),
             subgroup,
             rung_of_chain,
+            team: None,
             journey: None,
+            waiting: Vec::new(),
+            rounds_at_once: 1,
             learned: false,
             piloting: false,
             hooks: Hooks { observers: Vec::new(), keeper: None },
@@ -106,7 +125,7 @@ impl<T: Real> Sampler<T> {
 
     /// Makes the bridges apply the flows of `model`.
     pub fn use_model(&mut self, model: &Model) {
-        self.use_map(Box::new(Learned::new(model, self.method.anneal.is_some())));
+        self.use_map(Box::new(Learned::new(model, self.method.anneal.as_ref())));
     }
 
     /// Makes the bridges apply `map`.
@@ -114,7 +133,7 @@ impl<T: Real> Sampler<T> {
         if let Some(subgroup) = &mut self.subgroup {
             subgroup.bridges = Bridges::new(
                 (&self.method.theory, &self.method.rungs),
-                &subgroup.plaquettes,
+                (&subgroup.plaquettes, subgroup.chains.len() * self.method.population),
                 Some(map),
                 self.method.anneal.as_ref(),
             );
@@ -122,8 +141,9 @@ impl<T: Real> Sampler<T> {
         self.learned = true;
     }
 
-    /// The protocols that make each bridge dissipate evenly, as judged from the rows of a `pilot`.
-    pub fn tuned_protocols(&self, pilot: &History) -> Option<Vec<Protocol>> {
+    /// The protocols that make each bridge dissipate evenly, as judged from the rows of a `pilot`,
+    /// each with the variance of the work that it will have.
+    pub fn tuned_protocols(&self, pilot: &History) -> Option<Vec<(Protocol, f64)>> {
         let (table, anneal) = pilot.get(tables::PROFILE).zip(self.method.anneal.as_ref())?;
         let protocol = |bridge: usize| {
             let works = |segment| {
@@ -220,19 +240,18 @@ impl<T: Real> Sampler<T> {
             return Ok(());
         }
         let mut readings = Readings::default();
-        if let Some(Subgroup { chains, meter, .. }) = &mut self.subgroup {
+        if let Some(Subgroup { chains, meter, .. }) = &self.subgroup {
             for Chain { number, links } in chains {
-                let stream = *number / self.method.starting_rungs().len();
-                readings.take(
-                    links,
-                    (stream, self.rung_of_chain[*number]),
-                    meter,
-                    (&self.method, &self.hooks),
-                )?;
+                let (stream, rung) =
+                    (*number / self.method.starting_rungs().len(), self.rung_of_chain[*number]);
+                let flowed = self.team.is_none() && self.method.flowed_rungs().contains(&rung);
+                readings.take((links, (stream, rung)), (meter, flowed), &self.hooks.observers)?;
+                self.hooks.keeper.iter().try_for_each(|keep| keep(links, stream, rung))?;
             }
         }
+        self.flow_together(&mut readings)?;
         readings.merge(&self.world);
-        readings.record(self.method.streams, rows);
+        readings.record([1, self.method.streams], rows);
         if self.method.kind == SamplerKind::Exchange {
             let rungs = self.method.rungs.len();
             let mut chains = vec![0.0; self.rung_of_chain.len()];

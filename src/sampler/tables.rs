@@ -1,7 +1,7 @@
 //! The names of the tables that samplers write. `docs/files.md` gives their shapes.
 
 use crate::io::History;
-use crate::observe::{Sample, Slices, Topology};
+use crate::observe::{FlowPoint, Sample, Slices, Topology};
 
 /// The step of each measurement, counted from the end of thermalisation.
 pub const MEASURE_STEP: &str = "measure/step";
@@ -55,7 +55,7 @@ pub const PROFILE: &str = "bridge/work_profile";
 
 /// One row of each table that `sample` has values for, without the indices of stream and rung.
 pub fn of_sample(sample: &Sample) -> History {
-    let mut rows = History::default();
+    let mut rows = of_flow(&sample.flow);
     let numbers = [
         (PLAQUETTE, Some(sample.plaquette)),
         (SPATIAL_PLAQUETTE, Some(sample.spatial_plaquette)),
@@ -70,7 +70,13 @@ pub fn of_sample(sample: &Sample) -> History {
     if let Some(loops) = &sample.wilson_loops {
         rows.push(WILSON_LOOPS, &[loops.len(); 2], &loops.concat());
     }
-    for point in &sample.flow {
+    rows
+}
+
+/// The same for the tables of the Wilson flow.
+pub(super) fn of_flow(flow: &[FlowPoint]) -> History {
+    let mut rows = History::default();
+    for point in flow {
         let Topology { energy, plaquette_energy, q, bulk_q, ref slices, .. } = point.topology;
         let along_flow = [
             (ENERGY, Some(energy)),
@@ -79,11 +85,11 @@ pub fn of_sample(sample: &Sample) -> History {
             (BULK_CHARGE, bulk_q),
         ];
         for (name, value) in along_flow {
-            value.inspect(|&value| rows.push(name, &[sample.flow.len()], &[value]));
+            value.inspect(|&value| rows.push(name, &[flow.len()], &[value]));
         }
         if let Some(Slices { energy, q, .. }) = slices {
-            rows.push(SLICE_ENERGY, &[sample.flow.len(), energy.len()], energy);
-            rows.push(SLICE_CHARGE, &[sample.flow.len(), q.len()], q);
+            rows.push(SLICE_ENERGY, &[flow.len(), energy.len()], energy);
+            rows.push(SLICE_CHARGE, &[flow.len(), q.len()], q);
         }
     }
     rows

@@ -109,6 +109,13 @@ impl<T: Real> Plaquettes<T> {
         Couplings(self.kinds.values(24, |kinds, column| kinds[column].coupling(rung) / 3.0))
     }
 
+    /// The same on a stack whose first fields are on these `rungs`.
+    pub fn stack_couplings(&self, rungs: &[Rung]) -> Couplings<T> {
+        Couplings(self.kinds.values_by_lane(24, |kinds, column, lane| {
+            kinds[column].coupling(rungs[lane % rungs.len()]) / 3.0
+        }))
+    }
+
     /// The sums over all plaquettes. Collective.
     pub fn traces(&self, links: &Links<T>) -> Traces {
         self.stack_traces(links)[0]

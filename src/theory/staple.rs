@@ -3,6 +3,8 @@
 //! With `C = sum_p (beta_p / 3) staple_p`, the part of the action that holds the link `U` is
 //! `-Re tr(C U^dagger)`.
 
+use std::hint::black_box;
+
 use crate::lattice::{LaneTable, Spare, Star};
 use crate::simd::{Lanes, Real};
 use crate::su3::{Matrix, Su3};
@@ -32,8 +34,9 @@ impl<T: Real> Couplings<T> {
                     let column = 6 * star.direction() + 2 * plane;
                     let forward = weights.get(column);
                     let backward = weights.get(column + 1);
-                    sum.add_scaled(forward, &staple(star, 2 * plane).matrix());
-                    sum.add_scaled(backward, &staple(star, 2 * plane + 1).matrix());
+                    // The sum is pinned in memory, or the compiler copies it from one spill to the next.
+                    black_box(&mut sum).add_scaled(forward, &staple(star, 2 * plane).matrix());
+                    black_box(&mut sum).add_scaled(backward, &staple(star, 2 * plane + 1).matrix());
                 }
                 sum
             },

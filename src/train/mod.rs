@@ -22,7 +22,7 @@ use serde::Serialize;
 pub use checkpoint::training_seconds;
 pub use monitor::Window;
 
-use crate::bridge::Region;
+use crate::bridge::{Packing, Region};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::flow::{Architecture, Description, Flow, Model, Tape, Wiring};
@@ -153,7 +153,7 @@ impl Trainer {
         let theory = Theory { defect_size, ..Theory::periodic(training.size) };
         let lattice = Lattice::local(training.size, level);
         let plaquettes = Arc::new(Plaquettes::new(&lattice, &theory));
-        let region = Region::new(&theory, &plaquettes, architecture.patch, Lattice::local);
+        let region = Region::new(&theory, &plaquettes, architecture.patch, Packing::Folded(1));
 
         let count = (rungs.len() - 1) * training.batch;
         let own = world.rank() * count / world.size()..(world.rank() + 1) * count / world.size();
@@ -267,13 +267,12 @@ impl Trainer {
                 [step, step + 1].map(|step| lower.towards(upper, step as f64 / steps as f64));
             let blend = evolution.map_or(vec![(bridge, 1.0)], |_| self.model.blend(ends));
             flow.set_parameters(ends, &self.model.blended(&blend));
-            let mut part =
-                self.region.extract(&[&copy], 0).expect("this rank holds the whole chain");
-            let before = region.traces(&part);
+            let mut part = self.region.extract(&[&copy], 0);
+            let links = part.links.as_mut().expect("this rank holds the whole chain");
+            let before = region.traces(links);
             let couplings = ends.map(|rung| region.couplings(rung));
-            let (log_jacobian, gradient) =
-                flow.path_gradient(&mut part, couplings.each_ref(), tape);
-            sample.works[0] += region.traces(&part).action(to) - log_jacobian - before.action(from);
+            let (log_jacobian, gradient) = flow.path_gradient(links, couplings.each_ref(), tape);
+            sample.works[0] += region.traces(links).action(to) - log_jacobian - before.action(from);
             sample.works[1] += before.action(to) - before.action(from);
             for (flow, weight) in blend {
                 let sums =
@@ -281,7 +280,7 @@ impl Trainer {
                 sums.iter_mut().zip(&gradient).for_each(|(sum, term)| *sum += weight * term);
             }
             if step + 1 < steps {
-                self.region.insert((Some(&part), 0), &mut copy);
+                self.region.insert((&part, 0), &mut copy);
                 UPDATE.apply(&mut copy, &self.plaquettes.couplings(to), address(last, step + 1));
             }
         }

@@ -25,7 +25,11 @@ fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
         let before = Naive::of(&links);
 
         let mut part = Links::zeros(&Lattice::local(patch.size(), Level::detect()));
-        part.fill_natural(&links.gather(patch.corner(theory.size), patch.size()));
+        let corner = patch.corner(theory.size);
+        part.fill(|x| {
+            let site = std::array::from_fn(|d| (corner[d] + x[d]) % theory.size[d]);
+            links.get(links.lattice().locate(site).unwrap())
+        });
         let flow = Flow::new(part.lattice(), &model.wiring, rungs, &model.parameters[0]);
         let log_det = flow.apply(&mut part, Direction::Forward, &mut flow.scratch()).unwrap();
 

@@ -25,6 +25,7 @@ fn anneal(steps: usize, patch: Option<Patch>) -> Anneal {
     Anneal {
         steps,
         protocol: Protocol::default(),
+        gain: 1.0,
         update: Update { heatbath: 1, overrelax: 0 },
         patch,
     }
@@ -67,8 +68,12 @@ fn the_way_back_retraces_the_way_there() {
     let (theory, rungs) = (Theory { defect_size: 2, ..Theory::periodic([4, 6, 4, 6]) }, DEFECT);
     let (mut links, plaquettes) = warm::<f64>(&theory, rungs[0]);
     let protocol = Protocol::from_table(vec![0.0, 0.7, 1.0]).unwrap();
-    let evolution =
-        Anneal { update: Update { heatbath: 0, overrelax: 1 }, protocol, ..anneal(2, None) };
+    let evolution = Anneal {
+        update: Update { heatbath: 0, overrelax: 1 },
+        protocol,
+        gain: 1.3,
+        ..anneal(2, None)
+    };
     let model = random_model(architecture(None, None), &rungs, 0.0..0.2);
     let (mut bridges, before) = (
         bridges((&theory, &rungs), &plaquettes, Some(&model), Some(&evolution)),
@@ -183,7 +188,7 @@ fn a_tuned_protocol_follows_the_thermodynamic_length() {
         let spread = 1.0 + 3.0 * (segment as f64 + 0.5) / SEGMENTS as f64;
         (0..4000).map(|_| spread * random.random_range(-1.0..1.0)).collect()
     };
-    let protocol =
+    let (protocol, _) =
         Protocol::even_dissipation(&(0..SEGMENTS).map(&mut works).collect::<Vec<_>>(), 160);
     for step in 0..=10 {
         let x = protocol.at(step, 10);

@@ -46,6 +46,16 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("bridge.kind=anneal bridge.protocol=[0,0.6,0.5,1]", ["bridge.protocol", "never fall"]),
         ("bridge.kind=anneal bridge.patch=5", ["bridge.patch", "even"]),
         ("measure.wilson_loops=8", ["measure.wilson_loops", "to 7"]),
+        ("ladder.rungs=5", ["ladder.rungs", "no effect"]),
+        ("bridge.kind=none ladder.rungs=auto", ["ladder.rungs", "two ends"]),
+        ("bridge.kind=snf bridge.steps=auto", ["bridge.steps", "give a number"]),
+        ("bridge.kind=anneal bridge.steps=many", ["bridge.steps", "\"auto\""]),
+        ("sampler.acceptance=0.5", ["sampler.acceptance", "no effect"]),
+        (
+            "bridge.kind=anneal bridge.steps=auto sampler.acceptance=50",
+            ["sampler.acceptance", "to 0.99"],
+        ),
+        ("bridge.kind=none lattice.defect_size=8 sampler.local=3", ["sampler.local", "make it 0"]),
         ("run.save_every=15", ["run.save_every", "multiple"]),
         ("steps", ["--set", "table.key=value"]),
     ] {

@@ -21,6 +21,7 @@ mod sampler;
 mod stats;
 mod su3;
 mod support;
+mod tempering;
 mod theory;
 mod train;
 mod update;

@@ -77,6 +77,7 @@ fn every_sampler_resumes_on_another_rank_count() {
         (DEFECT, "--set sampler.kind=jarzynski"),
         (BETA, "--set sampler.kind=chain"),
         (BETA, direct),
+        (DEFECT, "--set bridge.kind=none --set sampler.rounds=2 --set run.streams=2"),
         (DEFECT, "--set bridge.kind=anneal --set bridge.steps=9 --set run.streams=2"),
         (
             BETA,

@@ -85,8 +85,8 @@ pub fn bridges<T: Real>(
     model: Option<&Model>,
     anneal: Option<&Anneal>,
 ) -> Bridges<T> {
-    let map = model.map(|model| Box::new(Learned::new(model, anneal.is_some())) as Box<dyn Map<T>>);
-    Bridges::new(ladder, plaquettes, map, anneal)
+    let map = model.map(|model| Box::new(Learned::new(model, anneal)) as Box<dyn Map<T>>);
+    Bridges::new(ladder, (plaquettes, 1), map, anneal)
 }
 
 /// Takes `links` across the first bridge, with the random numbers of `round`.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::{FlowTime, Input, ProtocolKind};
+use super::{BridgeKind, Count, FlowTime, Input, MOST_RUNGS, MOST_STEPS, ProtocolKind};
 use crate::bridge::Protocol;
 use crate::error::{Error, Result};
 use crate::flow::{Architecture, Model};
@@ -35,6 +35,7 @@ impl Input {
         self.check_sampler()?;
         self.check_measurement()?;
         self.check_evolution()?;
+        self.check_tuning()?;
         within("run.streams", self.run.streams, 1..=65536)?;
         within("run.thermalize", self.run.thermalize, 0..=1 << 40)?;
         within("run.steps", self.run.steps, 0..=1 << 40)?;
@@ -68,7 +69,11 @@ impl Input {
                 return require(self.sampler_kind() == SamplerKind::Chain, "sampler.kind", fault);
             }
         };
-        require((2..=1024).contains(&couplings.len()), key, "give from 2 to 1024 rungs")?;
+        require(
+            (2..=MOST_RUNGS).contains(&couplings.len()),
+            key,
+            format!("give from 2 to {MOST_RUNGS} rungs"),
+        )?;
         couplings.iter().try_for_each(|&coupling| within(key, coupling, 0.0..=1000.0))?;
         let last = couplings[couplings.len() - 1];
         if let Some(beta) = beta.filter(|&beta| beta != last) {
@@ -102,6 +107,12 @@ impl Input {
     fn check_sampler(&self) -> Result<()> {
         let (kind, update) = (self.sampler_kind(), self.update);
         within("sampler.every", self.bridge_every(), 1..=1 << 40)?;
+        within("sampler.rounds", self.rounds(), 1..=1000)?;
+        let local = self.sampler.local.unwrap_or(0);
+        within("sampler.local", local, 0..=1_000_000)?;
+        let fault =
+            "it needs a site on each side of the defect, in a patch of at most 16^4; make it 0";
+        require(local == 0 || self.local().is_some(), "sampler.local", fault)?;
         within("update.heatbath", update.heatbath, 0..=10_000)?;
         within("update.overrelax", update.overrelax, 0..=10_000)?;
         // Overrelaxation alone is not ergodic, and only the heatbath projects links back on SU(3).
@@ -134,8 +145,8 @@ impl Input {
             )?;
         }
         let Some(anneal) = self.anneal() else { return Ok(()) };
-        // Steps over all bridges are numbered in 32 bits, for their random numbers.
-        within("bridge.steps", anneal.steps, 1..=4_000_000)?;
+        within("bridge.steps", anneal.steps, 1..=MOST_STEPS)?;
+        within("bridge.gain", anneal.gain, 0.0..=10.0)?;
         require(self.update.heatbath > 0, "update.heatbath", "an evolution needs at least 1")?;
         if let ProtocolKind::Table(fractions) = &self.bridge.protocol {
             require(
@@ -151,6 +162,25 @@ impl Input {
             Error::Input(format!("bridge.{fault}; 0 anneals the whole lattice"))
         })?;
         within("bridge.patch", patch.extent, 0..=self.shortest_extent())
+    }
+
+    fn check_tuning(&self) -> Result<()> {
+        within("sampler.acceptance", self.acceptance(), 0.01..=0.99)?;
+        let layers = self.bridge.kind.has_layers() && self.bridge.steps == Some(Count::Auto);
+        require(!layers, "bridge.steps", "\"auto\" is for \"anneal\"; give a number")?;
+        let Some(count) = self.ladder.rungs else { return Ok(()) };
+        require(
+            self.rungs().len() == 2,
+            "ladder.rungs",
+            "it places the rungs between two ends, so give only those",
+        )?;
+        let plain = self.bridge.kind == BridgeKind::None;
+        require(
+            plain || count != Count::Auto,
+            "ladder.rungs",
+            "\"auto\" is for plain swaps; give a number, or leave it out",
+        )?;
+        within("ladder.rungs", count.given().unwrap_or(2), 2..=MOST_RUNGS)
     }
 
     fn check_measurement(&self) -> Result<()> {

@@ -43,6 +43,25 @@ pub(super) struct LatticeKeys {
 pub(super) struct LadderKeys {
     pub(super) beta: Option<Vec<f64>>,
     pub(super) defect_beta: Option<Vec<f64>>,
+    pub(super) rungs: Option<Count>,
+}
+
+/// A number that a pilot can choose.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "expected a whole number, or \"auto\"")]
+pub(super) enum Count {
+    Auto,
+    #[serde(untagged)]
+    Given(usize),
+}
+
+impl Count {
+    pub(super) fn given(self) -> Option<usize> {
+        match self {
+            Self::Auto => None,
+            Self::Given(count) => Some(count),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +71,10 @@ pub(super) struct SamplerKeys {
     pub(super) population: Option<usize>,
     pub(super) resample: Option<bool>,
     pub(super) every: Option<u64>,
+    pub(super) rounds: Option<u64>,
+    pub(super) local: Option<usize>,
+    pub(super) translate: Option<bool>,
+    pub(super) acceptance: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,8 +114,9 @@ pub(super) enum ProtocolKind {
 #[serde(default, deny_unknown_fields)]
 pub(in crate::run) struct BridgeKeys {
     pub(in crate::run) kind: BridgeKind,
-    pub(super) steps: Option<usize>,
+    pub(super) steps: Option<Count>,
     pub(super) protocol: ProtocolKind,
+    pub(super) gain: Option<f64>,
     pub(super) layer: Option<LayerKind>,
     pub(super) passes: Option<usize>,
     pub(super) smearing: Option<usize>,

@@ -4,13 +4,14 @@ mod check;
 mod keys;
 mod parse;
 mod rules;
+mod tuning;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Planner;
-use crate::bridge::{Anneal, Protocol};
+use crate::bridge::{Anneal, Local, Protocol};
 use crate::flow::{Architecture, LayerKind, MAX_PATCH, Patch};
 use crate::lattice::Size;
 use crate::observe::{Measurement, Stepping, time_past_t0};
@@ -20,13 +21,18 @@ use crate::theory::{Boundary, Rung, Theory};
 use crate::train::{Evolution, Training};
 use crate::update::Update;
 use keys::{
-    BridgeKeys, Extents, FlowTime, FlowedRungs, LadderKeys, LatticeKeys, MeasureKeys, ParallelKeys,
-    ProtocolKind, SamplerKeys, TrainKeys,
+    BridgeKeys, Count, Extents, FlowTime, FlowedRungs, LadderKeys, LatticeKeys, MeasureKeys,
+    ParallelKeys, ProtocolKind, SamplerKeys, TrainKeys,
 };
 pub(super) use keys::{BridgeKind, Precision, RunKeys};
 
 /// The evolutions of a pilot, which give the variance in each part of the protocol to 10%.
 const PILOT_EVOLUTIONS: u64 = 48;
+
+/// The most rungs of a ladder, and the most steps of a bridge. Steps over all bridges are numbered
+/// in 32 bits, for their random numbers.
+const MOST_RUNGS: usize = 1024;
+const MOST_STEPS: usize = 4_000_000;
 
 /// The first line of the copy of an input in an output folder.
 pub(super) const HEADER: &str = "# lqflow input, format version 1\n";
@@ -75,6 +81,32 @@ impl Input {
         } else {
             10
         })
+    }
+
+    /// The rounds of swaps that follow each other then.
+    pub(super) fn rounds(&self) -> u64 {
+        self.sampler.rounds.unwrap_or(1)
+    }
+
+    fn swaps_on_defect(&self) -> bool {
+        self.sampler_kind() == SamplerKind::Exchange && self.defect_size() > 0
+    }
+
+    /// A patch with up to `margin` more sites than the defect, if one fits.
+    fn patch_within(&self, margin: usize) -> Option<Patch> {
+        let defect_size = self.defect_size();
+        let extent =
+            (defect_size.next_multiple_of(2) + margin).min(self.shortest_extent()).min(MAX_PATCH);
+        (defect_size > 0 && extent >= defect_size + 2).then_some(Patch { extent, defect_size })
+    }
+
+    /// Plain swaps need them; a bridge does the same work itself.
+    fn local(&self) -> Option<Local> {
+        let steps =
+            self.sampler.local.unwrap_or(if self.bridge.kind == BridgeKind::None { 9 } else { 0 });
+        self.patch_within(4)
+            .filter(|_| self.swaps_on_defect() && steps > 0)
+            .map(|patch| Local { steps, patch })
     }
 
     /// The steps between measurements.
@@ -144,6 +176,8 @@ impl Input {
             rungs: self.rungs(),
             update: self.update,
             anneal: self.anneal(),
+            local: self.local(),
+            translate: self.swaps_on_defect() && self.sampler.translate != Some(false),
             population: self.population(),
             resample: self.sampler.resample.unwrap_or(self.population() > 1 && self.can_resample()),
             measurement,
@@ -169,11 +203,12 @@ impl Input {
 
     fn anneal(&self) -> Option<Anneal> {
         let (keys, defect_size) = (&self.bridge, self.defect_size());
-        let widest =
-            (defect_size.next_multiple_of(2) + 8).min(self.shortest_extent()).min(MAX_PATCH);
-        let patch = match keys.patch.unwrap_or(if widest >= defect_size + 2 { widest } else { 0 }) {
+        let patch = match keys.patch {
             _ if keys.kind.has_layers() => self.architecture(None).patch,
-            extent => (extent > 0 && defect_size > 0).then_some(Patch { extent, defect_size }),
+            Some(extent) => {
+                (extent > 0 && defect_size > 0).then_some(Patch { extent, defect_size })
+            }
+            None => self.patch_within(8),
         };
         let protocol = match &keys.protocol {
             ProtocolKind::Table(fractions) => {
@@ -181,12 +216,18 @@ impl Input {
             }
             _ => Protocol::default(),
         };
-        let steps = keys.steps.unwrap_or(if patch.is_some() && !keys.kind.has_layers() {
-            2000
-        } else {
-            200
-        });
-        keys.kind.has_updates().then_some(Anneal { steps, protocol, update: self.update, patch })
+        let steps = keys
+            .steps
+            .and_then(Count::given)
+            .unwrap_or(if patch.is_some() && !keys.kind.has_layers() { 2000 } else { 200 });
+        let gain = keys.gain.unwrap_or(1.0);
+        keys.kind.has_updates().then_some(Anneal {
+            steps,
+            protocol,
+            gain,
+            update: self.update,
+            patch,
+        })
     }
 
     /// The steps after thermalisation that serve as the pilot of an optimal protocol.
@@ -267,13 +308,18 @@ impl Input {
             every: Some(self.bridge_every()),
             population: Some(method.population),
             resample: Some(method.resample),
+            rounds: Some(self.rounds()),
+            local: Some(method.local.map_or(0, |local| local.steps)),
+            translate: Some(method.translate),
+            acceptance: Some(self.acceptance()),
         };
         input.measure.slices = Some(method.measurement.slices);
         input.measure.every = Some(self.measure_every());
         input.measure.flow_end = Some(self.flow_end());
         input.run.start = Some(self.start().to_owned());
         if let Some(anneal) = method.anneal {
-            input.bridge.steps = Some(anneal.steps);
+            input.bridge.steps = self.bridge.steps.or(Some(Count::Given(anneal.steps)));
+            input.bridge.gain = Some(anneal.gain);
             input.bridge.patch = Some(anneal.patch.map_or(0, |patch| patch.extent));
         }
         if let Some(architecture) = architecture {

@@ -11,7 +11,9 @@ use crate::error::{Error, Result};
 const LONGEST: u64 = 1 << 20;
 
 /// Keys whose value is one of a few words, in any letter case.
-const CHOICES: [&str; 9] = [
+const CHOICES: [&str; 11] = [
+    "ladder.rungs",
+    "bridge.steps",
     "bridge.protocol",
     "run.save_format",
     "lattice.boundary",
@@ -67,7 +69,7 @@ impl Keys {
 
     /// Sets a key, with a choice in lower case and a path made absolute from `folder`. An empty
     /// text removes the key.
-    fn set(&mut self, key: &str, mut value: Value, folder: &Path) -> Option<()> {
+    pub(super) fn set(&mut self, key: &str, mut value: Value, folder: &Path) -> Option<()> {
         if let Value::String(text) = &mut value {
             let lower = text.to_lowercase();
             if text.is_empty() {
@@ -103,9 +105,11 @@ impl Keys {
             .ok()
             .filter(|value: &Value| !is_path || value.is_str())
             .unwrap_or_else(|| text.into());
-        let idle_before = self.idle();
+        let idle_before = self.expanded().idle();
         self.set(key, value, Path::new(".")).ok_or_else(bad)?;
-        for (idle, _) in self.idle().into_iter().filter(|rule| !idle_before.contains(rule)) {
+        for (idle, _) in
+            self.expanded().idle().into_iter().filter(|rule| !idle_before.contains(rule))
+        {
             let target =
                 self.get("ladder.beta").and_then(|ladder| ladder.as_array()?.last().cloned());
             if let (Some(target), "ladder") = (target, idle) {
@@ -198,6 +202,7 @@ impl Input {
             }
         }
         options.iter().try_for_each(|option| keys.apply(option))?;
+        let keys = keys.expanded();
         let input: Self = serde_path_to_error::deserialize(keys.0.clone()).map_err(|error| {
             let (key, message) =
                 (error.path().to_string(), with_suggestion(error.inner().message()));
@@ -226,7 +231,10 @@ impl Input {
     /// What differs between two resolved inputs, other than what may change on a resume and the keys `also`.
     pub(in crate::run) fn differences(before: &str, now: &str, also: &[&str]) -> Vec<String> {
         let [before, now] = [before, now].map(|text| {
-            let mut keys = Keys(text.parse().unwrap_or_default());
+            // An earlier release has not written the keys that came after it.
+            let complete = Self::parse(text, Path::new("."), &[])
+                .and_then(|input| input.explicit(None).resolved());
+            let mut keys = Keys(complete.as_deref().unwrap_or(text).parse().unwrap_or_default());
             FREE.iter().chain(also).for_each(|key| drop(keys.remove(key)));
             keys
         });

@@ -1,9 +1,55 @@
-//! Which keys the choices of an input leave without effect.
+//! What the choices of an input imply: the keys that they stand for, and those that they leave
+//! without effect.
+
+use std::path::Path;
+
+use toml::Value;
 
 use super::parse::Keys;
 
 impl Keys {
-    /// Those keys and tables, present or not, each with the reason.
+    /// Whether a defect is given without a ladder, which asks for a tuned sampler.
+    fn has_bare_defect(&self) -> bool {
+        let has = |key| self.get(key).is_some();
+        has("lattice.defect_size") && !has("ladder.beta") && !has("ladder.defect_beta")
+    }
+
+    /// The same keys, with those that a bare defect stands for.
+    pub(super) fn expanded(&self) -> Self {
+        let mut keys = self.clone();
+        let sampler = self.word("sampler.kind").unwrap_or("jarzynski");
+        let bridge = self.word("bridge.kind").unwrap_or(if sampler == "jarzynski" {
+            "anneal"
+        } else {
+            "none"
+        });
+        let beta = self.get("lattice.beta").filter(|beta| beta.is_float() || beta.is_integer());
+        if !self.has_bare_defect() || sampler == "chain" {
+            return keys;
+        }
+        let ladder = vec![0.into(), beta.cloned().unwrap_or(0.into())];
+        let mut implied: Vec<(&str, Value)> = vec![
+            ("sampler.kind", sampler.into()),
+            ("bridge.kind", bridge.into()),
+            ("ladder.defect_beta", ladder.into()),
+        ];
+        match (sampler, bridge) {
+            (_, "anneal") => implied
+                .extend([("bridge.steps", "auto".into()), ("bridge.protocol", "optimal".into())]),
+            ("exchange", "none") => implied.extend([
+                ("ladder.rungs", "auto".into()),
+                ("sampler.every", 1.into()),
+                ("sampler.rounds", 4.into()),
+            ]),
+            _ => (),
+        }
+        for (key, value) in implied.into_iter().filter(|(key, _)| self.get(key).is_none()) {
+            keys.set(key, value, Path::new("."));
+        }
+        keys
+    }
+
+    /// The keys and tables without effect, present or not, each with the reason.
     pub(super) fn idle(&self) -> Vec<(&'static str, &'static str)> {
         let sampler = self.word("sampler.kind").unwrap_or(if self.get("ladder").is_some() {
             "exchange"
@@ -11,6 +57,8 @@ impl Keys {
             "chain"
         });
         let bridge = self.word("bridge.kind").unwrap_or("none");
+        let tuned =
+            ["ladder.rungs", "bridge.steps"].iter().any(|key| self.word(key) == Some("auto"));
         let flow_time = self
             .get("measure.flow_time")
             .and_then(|time| time.as_float().or(time.as_integer().map(|time| time as f64)));
@@ -23,7 +71,7 @@ impl Keys {
             "bridge.model",
             "train",
         ];
-        let rules: [(bool, &[&str], &str); 13] = [
+        let rules: [(bool, &[&str], &str); 17] = [
             (chain, &["ladder", "sampler.every"], "sampler.kind is \"chain\", which has no ladder"),
             (
                 chain && bridge != "none",
@@ -35,6 +83,22 @@ impl Keys {
                 &["sampler.population", "sampler.resample", "lattice.vacuum_size"],
                 "sampler.kind is not \"jarzynski\"",
             ),
+            (
+                sampler != "exchange",
+                &["ladder.rungs", "sampler.rounds"],
+                "sampler.kind is not \"exchange\"",
+            ),
+            (
+                sampler != "exchange" || !defect,
+                &["sampler.local", "sampler.translate"],
+                "there are no swaps on a defect",
+            ),
+            (!tuned, &["sampler.acceptance"], "neither ladder.rungs nor bridge.steps is \"auto\""),
+            (
+                ["flow", "snf"].contains(&bridge),
+                &["ladder.rungs"],
+                "a model is trained for given rungs",
+            ),
             (["none", "anneal"].contains(&bridge), &layers, "this bridge.kind has no layers"),
             (
                 ["none", "flow"].contains(&bridge),
@@ -42,7 +106,11 @@ impl Keys {
                 "this bridge.kind has no updates",
             ),
             (bridge == "none", &["bridge.patch"], "bridge.kind is \"none\""),
-            (bridge != "snf", &["train.steps", "train.knots"], "bridge.kind is not \"snf\""),
+            (
+                bridge != "snf",
+                &["bridge.gain", "train.steps", "train.knots"],
+                "bridge.kind is not \"snf\"",
+            ),
             (
                 chain || !defect,
                 &["lattice.defect_size", "bridge.patch"],
