@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 /// A failure that ends a command.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A signal has ended a pilot that leaves nothing to save.
+    #[error("stopped during the tuning; run again to start it anew")]
+    Stopped,
     /// The user asked for something impossible. Every rank finds it, before any work is done.
     #[error("{0}")]
     Input(String),

@@ -134,8 +134,9 @@ impl<'a> Series<'a> {
     /// Whether enough independent samples carry weight.
     pub(super) fn are_spread(&self, weights: &Weights) -> bool {
         let pooled = self.pooled_weights(weights);
-let fraction = pooled.effective_fraction();
-        fraction.value.min(pooled.gaussian_fraction()) * fraction.samples() as f64 >= LEAST_EFFECTIVE
+        let fraction = pooled.effective_fraction();
+        fraction.value.min(pooled.gaussian_fraction()) * fraction.samples() as f64
+            >= LEAST_EFFECTIVE
     }
 }
 

@@ -163,14 +163,15 @@ impl Plan {
     }
 
     /// The rounds of `method` whose copies wait for each other: enough to give every lane of every
-    /// rank a patch, as far as memory allows.
+    /// rank a patch, as far as memory allows. They cannot pause between bridges, so there must be only one.
     pub(super) fn rounds_at_once<T>(&self, method: &Method) -> usize {
         let rounds = |subgroup: &Subgroup| {
             let (cut, copies) = (subgroup.decomposition, subgroup.chains.len() * method.population);
             let patches = volume(cut.fold) * subgroup.ranks.len();
             patches.min(WAITING_BYTES / (48 * size_of::<T>() * cut.stored_sites())) / copies
         };
-        let waits = method.kind == SamplerKind::Jarzynski && method.has_stacks();
+        let waits =
+            method.kind == SamplerKind::Jarzynski && method.has_stacks() && method.rungs.len() == 2;
         self.subgroups.iter().filter(|_| waits).map(rounds).min().unwrap_or(1).max(1)
     }
 

@@ -49,7 +49,13 @@ pub(super) fn run<T: Real + H5Type>(
             (forecast::LINKS * size_of::<T>()) as f64 * cut.stored_sites() as f64,
         )?;
     }
-    let input = &tuning::settle(asked, machine)?;
+    let input = &match tuning::settle(asked, machine) {
+        Err(stopped @ Error::Stopped) => {
+            info!("{stopped}");
+            return Ok(Outcome { finished: false, summary: None });
+        }
+        settled => settled?,
+    };
     let tuning = if asked.needs_tuning() {
         pilot.elapsed().as_secs_f64() * machine.cores as f64
     } else {

@@ -1,6 +1,7 @@
 //! Settling the keys that an input leaves to a pilot, once for the whole life of a run.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use log::info;
 
@@ -18,11 +19,13 @@ pub(super) fn tune(asked: &Input, machine: &Machine) -> Result<Input> {
         return Ok(asked.clone());
     }
     info!("tuning on a small lattice");
-    asked.tuned(&|method: &Method| {
+    let start = |method: &Method| {
         let planner =
             Planner::new(method.theory.size, machine.level.lanes::<f32>(), method.chains());
         Ok(machine.sampler(method, &planner.plan(machine.world.size())?))
-    })
+    };
+    // The walltime is left to the run, whose first checkpoint keeps what was found.
+    asked.tuned(&start, &|| machine.world.any(machine.stop.load(Ordering::Relaxed)))
 }
 
 /// The same, unless the run in its output folder has found that already.

@@ -8,7 +8,7 @@ use log::warn;
 
 use super::{Method, Sampler, SamplerKind, tables};
 use crate::bridge::{Anneal, Metric, Protocol, SEGMENTS};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::History;
 use crate::lattice::volume;
 use crate::observe::Measurement;
@@ -49,6 +49,8 @@ pub struct Tuner<'a> {
     pub wanted: f64,
     /// Starts the sampler of a pilot. Collective.
     pub start: &'a dyn Fn(&Method) -> Result<Sampler<f32>>,
+    /// Whether to give up. Collective.
+    pub stopped: &'a dyn Fn() -> bool,
 }
 
 impl Tuner<'_> {
@@ -98,6 +100,9 @@ impl Tuner<'_> {
         let (mut sampler, mut rows) = ((self.start)(method)?, History::default());
         sampler.piloting = true;
         for step in 1..=THERMALIZE + rounds * every {
+            if (self.stopped)() {
+                return Err(Error::Stopped);
+            }
             sampler.update(step);
             if step > THERMALIZE && (step - THERMALIZE).is_multiple_of(every) {
                 sampler.cross((step, false), &mut rows, &mut || false)?;

@@ -55,7 +55,8 @@ impl Weights {
     /// The effective fraction that Gaussian works would have, if they spread like those below the
     /// mean. A sample that has missed the rare large weights overrates its own, but not this.
     pub fn gaussian_fraction(&self) -> f64 {
-        let logarithms = self.scaled.iter().flatten().map(|weight| weight.max(f64::MIN_POSITIVE).ln());
+        let logarithms =
+            self.scaled.iter().flatten().map(|weight| weight.max(f64::MIN_POSITIVE).ln());
         let deviations = Observable::mean(vec![logarithms.collect()]).fluctuations.concat();
         let squares: f64 = deviations.iter().map(|deviation| deviation.max(0.0).powi(2)).sum();
         (-2.0 * squares / deviations.len() as f64).exp()

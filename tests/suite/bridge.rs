@@ -59,14 +59,21 @@ fn rounding_in_single_precision_leaves_no_offset_in_the_work() {
         let model = random_model(architecture(None, None), &rungs, 0.5..1.0);
         let mut bridges = support::bridges((&theory, &rungs), &plaquettes, Some(&model), None);
         let mut exact_bridges = support::bridges((&theory, &rungs), &whole, Some(&model), None);
-        let offset = |round: u64| {
-            Update::default().apply(&mut links, &plaquettes.couplings(rungs[0]), address(round));
-            exact.fill_natural(&links.to_natural().into_iter().map(f64::from).collect::<Vec<_>>());
-            let direction = [Direction::Forward, Direction::Backward][round as usize % 2];
-            carry(&mut bridges, &mut links.clone(), direction, 0).work
-                - carry(&mut exact_bridges, &mut exact, direction, 0).work
-        };
-        assert_agrees(&Observable::mean(vec![(0..120).map(offset).collect()]), 0.0, 1.5e-4);
+        for direction in [Direction::Forward, Direction::Backward] {
+            let offset = |round: u64| {
+                Update::default().apply(
+                    &mut links,
+                    &plaquettes.couplings(rungs[0]),
+                    address(round),
+                );
+                exact.fill_natural(
+                    &links.to_natural().into_iter().map(f64::from).collect::<Vec<_>>(),
+                );
+                carry(&mut bridges, &mut links.clone(), direction, 0).work
+                    - carry(&mut exact_bridges, &mut exact, direction, 0).work
+            };
+            assert_agrees(&Observable::mean(vec![(0..60).map(offset).collect()]), 0.0, 2e-4);
+        }
     }
 }
 

@@ -126,7 +126,9 @@ fn every_example_is_built_in_and_runs() {
         let (text, _) = Sandbox::new("").expect(0, 0, &format!("example {name}"));
         assert_eq!(text, fs::read_to_string(repository(&format!("input/{name}.toml"))).unwrap());
         let mut options = "--set run.thermalize=0 --set run.steps=1 --set measure.every=1 --set measure.flow_time=0.02".to_owned();
-        options += if text.contains("[ladder]") { " --set sampler.every=1" } else { "" };
+        options += if text.contains("[sampler]") { " --set sampler.every=1" } else { "" };
+        let tuned = text.contains("defect_size") && !text.contains("[ladder]");
+        options += if tuned { " --set bridge.steps=2 --set bridge.protocol=linear" } else { "" };
         options += if text.contains("[train]") { " --set train.epochs=1" } else { "" };
         options += if text.contains("\"anneal\"") || text.contains("\"snf\"") {
             " --set bridge.steps=2"

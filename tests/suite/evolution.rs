@@ -1,20 +1,24 @@
 //! The bridges `anneal` and `snf`. The evolutions are short, so that the weights have much to mend.
 
+use std::sync::Arc;
+
 use lqflow::bridge::{Anneal, Direction, Protocol, SEGMENTS};
 use lqflow::flow::Patch;
+use lqflow::lattice::coordinates;
 use lqflow::sampler::{Method, SamplerKind, tables};
+use lqflow::simd::Level;
 use lqflow::stats::{Observable, Weights};
-use lqflow::theory::{Rung, Theory};
+use lqflow::theory::{Plaquettes, Rung, Theory};
 use lqflow::update::Update;
 use rand::RngExt;
 
-use crate::naive::{Naive, strong_coupling_ln_z, strong_coupling_plaquette};
+use crate::naive::{self, Naive, strong_coupling_ln_z, strong_coupling_plaquette};
 use crate::sampler::{
     assert_estimates, check_against_plain_chains, check_swaps, method, sample, summarize,
 };
 use crate::support::{
-    Sandbox, address, architecture, assert_agrees, assert_close, bridges, carry, estimate, random,
-    random_model, warm,
+    Sandbox, address, architecture, assert_agrees, assert_close, bridges, carry, estimate, hot,
+    random, random_model, warm,
 };
 
 const PATCH: Patch = Patch { extent: 4, defect_size: 1 };
@@ -83,6 +87,34 @@ fn the_way_back_retraces_the_way_there() {
         .map(|direction| carry(&mut bridges, &mut links, direction, 0).work);
     assert!(Naive::of(&links).distance(&before) < 1e-6 && works[0].abs() > 1.0);
     assert_close(works[0], -works[1], 1e-6);
+}
+
+/// A heatbath cannot be retraced. But at a huge coupling it leaves no force on the links that it
+/// visits last, and those are along z rather than x on the way there, and the opposite on the way back.
+#[test]
+fn the_way_back_sweeps_a_patch_in_the_opposite_order() {
+    let (theory, rungs) =
+        (Theory { defect_size: 4, ..Theory::periodic([6; 4]) }, [Rung::uniform(1000.0); 2]);
+    let start = hot::<f64>(theory.size, Level::detect(), 1);
+    let plaquettes = Arc::new(Plaquettes::new(start.lattice(), &theory));
+    let evolution = anneal(1, Some(Patch { extent: 6, defect_size: 4 }));
+    let (mut bridges, before) =
+        (bridges((&theory, &rungs), &plaquettes, None, Some(&evolution)), Naive::of(&start));
+    for (direction, [first, last]) in [(Direction::Forward, [0, 2]), (Direction::Backward, [2, 0])]
+    {
+        let mut links = start.clone();
+        carry(&mut bridges, &mut links, direction, 0);
+        let after = Naive::of(&links);
+        let force = |mu: usize| -> f64 {
+            let moved =
+                coordinates(theory.size).filter(|&x| after.link(x, mu) != before.link(x, mu));
+            moved
+                .flat_map(|x| naive::project(&after.loops(&theory, rungs[0], x, mu)))
+                .map(|force| force * force)
+                .sum()
+        };
+        assert!(force(first) > 1.2 * force(last), "{} {}", force(first), force(last));
+    }
 }
 
 #[test]

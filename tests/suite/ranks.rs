@@ -75,9 +75,16 @@ fn every_sampler_resumes_on_another_rank_count() {
     for (input, options) in [
         (DEFECT, ""),
         (DEFECT, "--set sampler.kind=jarzynski"),
+        (
+            DEFECT,
+            "--set sampler.kind=jarzynski --set bridge.kind=anneal --set bridge.steps=9 --set ladder.defect_beta=[3,5] --set sampler.every=1 --set sampler.population=2",
+        ),
         (BETA, "--set sampler.kind=chain"),
         (BETA, direct),
-        (DEFECT, "--set bridge.kind=none --set sampler.rounds=2 --set run.streams=2"),
+        (
+            DEFECT,
+            "--set bridge.kind=none --set sampler.rounds=2 --set sampler.local=3 --set sampler.translate=true --set run.streams=2",
+        ),
         (DEFECT, "--set bridge.kind=anneal --set bridge.steps=9 --set run.streams=2"),
         (
             BETA,

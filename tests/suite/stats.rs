@@ -62,6 +62,7 @@ fn weights_shift_a_gaussian_by_its_variance() {
     let weights = Weights::new(&works);
     assert_agrees(&weights.average(works), -1.0, 0.015);
     assert_agrees(&weights.effective_fraction(), (-1f64).exp(), 0.01);
+    assert_close(weights.gaussian_fraction(), (-1f64).exp(), 0.01);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The parts of parallel tempering on boundary conditions, and the tuning of samplers.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use lqflow::bridge::{Anneal, Local, Protocol};
@@ -147,6 +149,19 @@ fn a_tuning_is_kept_and_does_not_depend_on_the_ranks() {
     );
     sandbox.expect(0, 0, "resumed/input.toml --set run.output=copy");
     assert_eq!(physics(sandbox.summary("copy")), expected);
+}
+
+#[test]
+fn a_signal_ends_a_tuning() {
+    let sandbox = Sandbox::new(BARE);
+    let mut command =
+        sandbox.command(0, "job.toml --set lattice.size=12 --set lattice.defect_size=4");
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("tuning")));
+    Command::new("sh").args(["-c", &format!("kill -USR1 {}", child.id())]).status().unwrap();
+    assert!(lines.any(|line| line.contains("stopped during the tuning")));
+    assert_eq!(child.wait().unwrap().code(), Some(75));
 }
 
 /// If every swap is accepted, a replica moves two rungs in a round and waits half a round at each end.

@@ -88,10 +88,6 @@ impl Input {
         self.sampler.rounds.unwrap_or(1)
     }
 
-    fn swaps_on_defect(&self) -> bool {
-        self.sampler_kind() == SamplerKind::Exchange && self.defect_size() > 0
-    }
-
     /// A patch with up to `margin` more sites than the defect, if one fits.
     fn patch_within(&self, margin: usize) -> Option<Patch> {
         let defect_size = self.defect_size();
@@ -100,13 +96,9 @@ impl Input {
         (defect_size > 0 && extent >= defect_size + 2).then_some(Patch { extent, defect_size })
     }
 
-    /// Plain swaps need them; a bridge does the same work itself.
     fn local(&self) -> Option<Local> {
-        let steps =
-            self.sampler.local.unwrap_or(if self.bridge.kind == BridgeKind::None { 9 } else { 0 });
-        self.patch_within(4)
-            .filter(|_| self.swaps_on_defect() && steps > 0)
-            .map(|patch| Local { steps, patch })
+        let steps = self.sampler.local.unwrap_or(0);
+        self.patch_within(4).filter(|_| steps > 0).map(|patch| Local { steps, patch })
     }
 
     /// The steps between measurements.
@@ -177,7 +169,7 @@ impl Input {
             update: self.update,
             anneal: self.anneal(),
             local: self.local(),
-            translate: self.swaps_on_defect() && self.sampler.translate != Some(false),
+            translate: self.sampler.translate.unwrap_or(false),
             population: self.population(),
             resample: self.sampler.resample.unwrap_or(self.population() > 1 && self.can_resample()),
             measurement,

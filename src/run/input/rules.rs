@@ -33,6 +33,7 @@ impl Keys {
             ("bridge.kind", bridge.into()),
             ("ladder.defect_beta", ladder.into()),
         ];
+        implied.extend((sampler == "exchange").then(|| ("sampler.translate", true.into())));
         match (sampler, bridge) {
             (_, "anneal") => implied
                 .extend([("bridge.steps", "auto".into()), ("bridge.protocol", "optimal".into())]),
@@ -40,6 +41,7 @@ impl Keys {
                 ("ladder.rungs", "auto".into()),
                 ("sampler.every", 1.into()),
                 ("sampler.rounds", 4.into()),
+                ("sampler.local", 9.into()),
             ]),
             _ => (),
         }

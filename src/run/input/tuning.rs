@@ -26,10 +26,11 @@ impl Input {
         })
     }
 
-    /// The same input with what its pilots have found. `start` starts their samplers.
+    /// The same input with what its pilots have found. The arguments are those of a [`Tuner`].
     pub(in crate::run) fn tuned(
         &self,
         start: &dyn Fn(&Method) -> Result<Sampler<f32>>,
+        stopped: &dyn Fn() -> bool,
     ) -> Result<Self> {
         let (mut tuned, wanted) = (self.clone(), self.acceptance());
         let too_many = |key: &str, most: usize| {
@@ -38,8 +39,8 @@ impl Input {
             ))
         };
         if let Some(count) = tuned.ladder.rungs.take() {
-            let rungs =
-                Tuner { method: &self.method(), wanted, start }.rungs(count.given(), MOST_RUNGS)?;
+            let rungs = Tuner { method: &self.method(), wanted, start, stopped }
+                .rungs(count.given(), MOST_RUNGS)?;
             let rungs = rungs.ok_or_else(|| too_many("ladder.rungs", MOST_RUNGS))?;
             let couplings =
                 tuned.ladder.beta.as_mut().or(tuned.ladder.defect_beta.as_mut()).expect("a ladder");
@@ -51,8 +52,8 @@ impl Input {
         }
         if self.bridge.steps == Some(Count::Auto) {
             let optimal = self.bridge.protocol == ProtocolKind::Optimal;
-            let steps =
-                Tuner { method: &tuned.method(), wanted, start }.steps(optimal, MOST_STEPS)?;
+            let steps = Tuner { method: &tuned.method(), wanted, start, stopped }
+                .steps(optimal, MOST_STEPS)?;
             if steps > MOST_STEPS {
                 return Err(too_many("bridge.steps", MOST_STEPS));
             }
