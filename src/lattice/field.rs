@@ -4,9 +4,9 @@ use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
-use memmap2::{MmapMut, MmapOptions};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::memory::Memory;
 use super::{Block, Coord, Lattice, Place, View, Writer, natural_index};
 use crate::simd::Real;
 use crate::su3::Su3;
@@ -17,7 +17,7 @@ use crate::su3::Su3;
 /// Whoever changes a field that will be read from neighbouring sites renews its ghosts afterwards.
 pub struct Field<T, const N: usize> {
     lattice: Arc<Lattice<T>>,
-    memory: MmapMut,
+    memory: Memory,
 }
 
 /// A gauge field: the first two rows of each link.
@@ -27,19 +27,7 @@ impl<T: Real, const N: usize> Field<T, N> {
     /// A field of zeros.
     pub fn zeros(lattice: &Arc<Lattice<T>>) -> Self {
         let bytes = lattice.layout.storage * 4 * N * lattice.layout.lanes() * size_of::<T>();
-        // A field too small for a huge page gets its pages in one call, and not fault by fault.
-        let mut options = MmapOptions::new();
-        if bytes < 2 << 20 {
-            options.populate();
-        }
-        let memory = options
-            .len(bytes)
-            .map_anon()
-            .unwrap_or_else(|cause| panic!("no memory for a field of {bytes} bytes: {cause}"));
-        // Huge pages only save TLB misses, so a system that refuses them is no error.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
-        Self { lattice: Arc::clone(lattice), memory }
+        Self { lattice: Arc::clone(lattice), memory: Memory::zeros(bytes) }
     }
 
     /// The lattice it lives on.

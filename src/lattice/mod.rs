@@ -15,6 +15,7 @@ mod field;
 mod geometry;
 mod halo;
 mod layout;
+mod memory;
 mod random;
 mod site_loop;
 mod sum;

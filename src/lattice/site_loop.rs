@@ -1,11 +1,13 @@
 //! The one loop over sites. Threads, the choice of CPU level and summation live here.
 
 use std::array::from_fn;
+use std::hint::black_box;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::layout::Layout;
+use super::sum::LaneSum;
 use super::{Block, Lattice, Site, Sum};
 use crate::simd::{Kernel, Lanes, MAX_LANES, Real};
 
@@ -35,18 +37,15 @@ impl<T: Real, K: SiteKernel<T, SUMS>, const SUMS: usize> Kernel<T> for Task<'_, 
 
     #[inline(always)]
     fn run<V: Lanes<Real = T>>(self) -> LaneSums<SUMS> {
-        let mut sums = [[Sum::default(); SUMS]; MAX_LANES];
+        let mut sums = [LaneSum::default(); SUMS];
         for index in 0..self.blocks.len() {
-            let site = self.layout.site(self.blocks, index);
-            let terms = self.kernel.visit::<V>(&site);
+            let terms = self.kernel.visit::<V>(&self.layout.site(self.blocks, index));
             for k in 0..SUMS {
-                let terms = terms[k].to_array();
-                for lane in 0..V::COUNT {
-                    sums[lane][k].add_term(terms[lane].to_f64());
-                }
+                // Or the compiler vectorises over the sums, with gathers, and not over the lanes.
+                black_box(&mut sums[k]).add(terms[k]);
             }
         }
-        sums
+        from_fn(|lane| from_fn(|k| sums[k].get(lane)))
     }
 }
 

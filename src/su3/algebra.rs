@@ -1,12 +1,13 @@
 //! The Lie algebra su(3) and its exponential.
 
+use std::convert::identity;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
-use std::ops::{Add, Sub};
+use std::ops::{Add, Range, Sub};
 
-use super::factor::Row;
+use super::factor::{Row, add_to_row};
 use super::matrix::row_times;
 use super::{Complex, Matrix, Su3};
-use crate::simd::Number;
+use crate::simd::{Mask, Number};
 
 /// `1 / sqrt(6)`, the unit of the diagonal of `T_8`.
 const EIGHTH: f64 = 0.408_248_290_463_863;
@@ -124,14 +125,31 @@ impl<V: Number> Algebra<V> {
         // Horner's rule on q0 + q1 X + q2 X^2, with X^3 = det X - (|X|^2 / 2) X.
         let linear = self.dot(self).times(-0.5);
         let determinant = self.determinant();
-        let terms = if V::DOUBLE { 25 } else { 15 };
+        let horner = identity(
+            #[inline(always)]
+            |mut q: [Complex<V>; 3], powers: Range<usize>| {
+                for k in 0..powers.end - powers.start {
+                    let coefficient = V::splat(INVERSE_FACTORIALS[powers.end - 1 - k]);
+                    let constant = Complex::new(
+                        (-determinant).mul_add(q[2].im, coefficient),
+                        determinant * q[2].re,
+                    );
+                    q = [constant, q[2].scale_add(linear, q[0]), q[1]];
+                }
+                q
+            },
+        );
+        // Eigenvalues below 0.2 need only the first terms. Each lane goes by its own.
+        let ([few, all], large) =
+            (if V::DOUBLE { [12, 25] } else { [8, 15] }, linear.less(V::splat(-0.03)));
         let mut q = [Complex::<V>::zero(); 3];
-        for k in 0..terms {
-            let coefficient = V::splat(INVERSE_FACTORIALS[terms - 1 - k]);
-            let constant =
-                Complex::new((-determinant).mul_add(q[2].im, coefficient), determinant * q[2].re);
-            q = [constant, q[2].scale_add(linear, q[0]), q[1]];
+        if large.any() {
+            let tail = horner(q, few..all);
+            for k in 0..3 {
+                q[k] = Complex::select(large, tail[k], q[k]);
+            }
         }
+        let q = horner(q, 0..few);
         let x = self.matrix();
         let mut rows = [x.0[0], x.0[1]];
         for i in 0..2 {
@@ -151,14 +169,12 @@ impl<V: Number> Algebra<V> {
         V::shared(
             #[inline(always)]
             || {
-                let (change, matrix, mut moved) = (self.exp_minus_one(), link.matrix(), *link);
+                let (change, matrix) = (self.exp_minus_one(), link.matrix());
+                let mut moved = [row_times(&change[0], &matrix), row_times(&change[1], &matrix)];
                 for i in 0..2 {
-                    let row = row_times(&change[i], &matrix);
-                    for j in 0..3 {
-                        moved.0[i][j] = moved.0[i][j] + row[j];
-                    }
+                    add_to_row(&mut moved[i], V::one(), &link.0[i]);
                 }
-                moved
+                Su3(moved)
             },
         )
     }

@@ -25,11 +25,11 @@ impl<T: Real> Couplings<T> {
     /// The weighted sum of the six staples of a link.
     #[inline(always)]
     pub fn staples<V: Lanes<Real = T>>(&self, star: &Star<'_, T, 12>) -> Matrix<V> {
+        let mut sum = Matrix::zero();
         V::shared(
             #[inline(always)]
             || {
                 let weights = self.0.row(star.site());
-                let mut sum = Matrix::zero();
                 for plane in 0..3 {
                     let column = 6 * star.direction() + 2 * plane;
                     let forward = weights.get(column);
@@ -38,8 +38,8 @@ impl<T: Real> Couplings<T> {
                     black_box(&mut sum).add_scaled(forward, &staple(star, 2 * plane).matrix());
                     black_box(&mut sum).add_scaled(backward, &staple(star, 2 * plane + 1).matrix());
                 }
-                sum
             },
-        )
+        );
+        sum
     }
 }

@@ -87,6 +87,25 @@ fn sums_do_not_depend_on_order_and_do_not_hide_bad_terms() {
     assert!([f64::NAN, f64::INFINITY, -1e9].iter().all(|&bad| total(&[1.0, bad]).is_nan()));
 }
 
+struct Constant(f64);
+
+impl SiteKernel<f64, 1> for Constant {
+    #[inline(always)]
+    fn visit<V: Lanes<Real = f64>>(&self, _: &Site) -> [V; 1] {
+        [V::splat(self.0)]
+    }
+}
+
+#[test]
+fn the_site_loop_sums_to_rounding_and_does_not_hide_bad_terms() {
+    let lattice = Lattice::local([4; 4], Level::detect());
+    let mean = |term| lattice.total(lattice.blocks(), &Constant(term))[0] / 256.0;
+    for term in [0.1, -3e-9, 7e-5, -131_071.3] {
+        assert_close(mean(term), term, 1e-14);
+    }
+    assert!([f64::NAN, f64::INFINITY, -1e9].iter().all(|&bad| mean(bad).is_nan()));
+}
+
 #[test]
 fn the_hash_of_a_field_ignores_the_layout_and_sees_one_bit() {
     let mut links = hot::<f64>([4, 4, 6, 8], levels()[0], 1);

@@ -18,7 +18,8 @@ fn elements() -> impl Iterator<Item = [Algebra<f64>; 2]> {
 
 #[test]
 fn the_exponential_is_its_taylor_series() {
-    for [x, _] in elements().chain([[Algebra::zero(); 2]]) {
+    // Small elements take a shorter series.
+    for x in elements().flat_map(|[x, _]| [1.0, 0.18, 0.0].map(|factor| x.scale(factor))) {
         let expected = naive::exp(&naive::from_coordinates(x.0));
         assert!(naive::distance(&plain(x.rotate(&Su3::identity()).matrix()), &expected) < 5e-15);
     }
