@@ -19,6 +19,9 @@ pub struct Local {
     pub patch: Patch,
 }
 
+/// A field, after its number and its rung.
+type Replica<'a, T> = (usize, Rung, &'a mut Links<T>);
+
 /// [`Local`] updates on the lattice of one rank subgroup.
 pub struct LocalUpdate<T> {
     steps: usize,
@@ -39,9 +42,9 @@ impl<T: Real> LocalUpdate<T> {
 
     /// Updates `fields`, each given with its number and its rung. Their patches share the vector
     /// lanes, whatever their rungs. The steps are the stages of `address`. Collective.
-    pub fn apply(&self, fields: &mut [(usize, Rung, &mut Links<T>)], address: Address) {
+    pub fn apply(&self, fields: &mut [Replica<'_, T>], address: Address) {
         let depth = self.region.lattice().depth();
-        let extract = |(number, stack): (usize, &[(usize, Rung, &mut Links<T>)])| {
+        let extract = |(number, stack): (usize, &[Replica<'_, T>])| {
             self.region.extract(&stack.iter().map(|field| &*field.2).collect::<Vec<_>>(), number)
         };
         let mut parts: Vec<_> = fields.chunks(depth).enumerate().map(extract).collect();

@@ -17,10 +17,31 @@ pub(super) struct Folder {
     _lock: Option<File>,
 }
 
+fn refuse(fault: String) -> Error {
+    Error::Input(format!("run.output: {fault}; choose another folder"))
+}
+
 impl Folder {
     /// The folder at `path`, for reading.
     pub(super) fn at(path: &Path) -> Self {
         Self { path: path.to_owned(), _lock: None }
+    }
+
+    /// Refuses a folder with files that a run would overwrite. Not collective.
+    pub(super) fn check_unused(&self) -> Result<()> {
+        let foreign_input =
+            fs::read(self.input()).is_ok_and(|text| !text.starts_with(HEADER.as_bytes()));
+        let orphan = [self.data(), self.summary(), self.report(), self.configs(), self.vacuum()]
+            .into_iter()
+            .find(|file| file.exists() && !self.has_checkpoint());
+        // A kill during the first checkpoint leaves a journal without one.
+        let foreign_journal = !self.has_checkpoint() && Journal::is_foreign(&self.journal());
+        let file = orphan
+            .or(foreign_input.then(|| self.input()))
+            .or(foreign_journal.then(|| self.journal()));
+        file.map_or(Ok(()), |file| {
+            Err(refuse(format!("a run there would overwrite or mix with {}", file.display())))
+        })
     }
 
     /// Creates the folder and keeps other runs out of it. Rank 0 does the work.
@@ -29,25 +50,7 @@ impl Folder {
         if !world.is_root() {
             return Ok(folder);
         }
-        let refuse =
-            |fault: String| Error::Input(format!("run.output: {fault}; choose another folder"));
-        let foreign_input =
-            fs::read(folder.input()).is_ok_and(|text| !text.starts_with(HEADER.as_bytes()));
-        let orphan =
-            [folder.data(), folder.summary(), folder.report(), folder.configs(), folder.vacuum()]
-                .into_iter()
-                .find(|file| file.exists() && !folder.has_checkpoint());
-        // A kill during the first checkpoint leaves a journal without one.
-        let foreign_journal = !folder.has_checkpoint() && Journal::is_foreign(&folder.journal());
-        if let Some(file) = orphan
-            .or(foreign_input.then(|| folder.input()))
-            .or(foreign_journal.then(|| folder.journal()))
-        {
-            return Err(refuse(format!(
-                "a run there would overwrite or mix with {}",
-                file.display()
-            )));
-        }
+        folder.check_unused()?;
         let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(".lock")));
         let lock =
             lock.map_err(|cause| refuse(format!("cannot write to {} ({cause})", path.display())))?;

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::flow::Model;
 use crate::io::gauge::GaugeFile;
 use crate::io::{self, History};
-use crate::lattice::{Address, Decomposition, Purpose};
+use crate::lattice::{Address, Purpose};
 use crate::sampler::Sampler;
 use crate::simd::Real;
 use crate::train::training_seconds;
@@ -39,17 +39,8 @@ pub(super) fn run<T: Real + H5Type>(
         let plan = input.planner::<T>(machine.level).plan(world.size())?;
         machine.check_memory(key, forecast::memory::<T>(&input.method(), architecture, &plan))
     };
-    // A pilot takes a while, so what cannot fit even without further rungs is refused first.
     let pilot = Instant::now();
-    if asked.needs_tuning() {
-        let size = asked.method().theory.size;
-        let cut = Decomposition::for_at_most(size, machine.level.lanes::<T>(), world.size());
-        machine.check_memory(
-            "lattice.size",
-            (forecast::LINKS * size_of::<T>()) as f64 * cut.stored_sites() as f64,
-        )?;
-    }
-    let input = &match tuning::settle(asked, machine) {
+    let input = &match tuning::settle::<T>(asked, machine) {
         Err(stopped @ Error::Stopped) => {
             info!("{stopped}");
             return Ok(Outcome { finished: false, summary: None });

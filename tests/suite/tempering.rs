@@ -147,6 +147,7 @@ fn a_tuning_is_kept_and_does_not_depend_on_the_ranks() {
             .1
             .contains("sampler.acceptance")
     );
+    assert!(!sandbox.expect(2, 0, "job.toml --set run.start=absent").1.contains("tuning"));
     sandbox.expect(0, 0, "resumed/input.toml --set run.output=copy");
     assert_eq!(physics(sandbox.summary("copy")), expected);
 }
