@@ -1,5 +1,9 @@
 //! Updating a gauge field in place, link by link.
 
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
 use super::{Block, Coord, Lattice, Links, Site, SiteKernel, Star, View, Writer};
 use crate::simd::{Lanes, Real};
 use crate::su3::Su3;
@@ -10,24 +14,47 @@ pub trait LinkUpdate<T: Real>: Sync {
     fn update<V: Lanes<Real = T>>(&self, star: &Star<'_, T, 12>) -> Su3<V>;
 }
 
-/// Some of the links of every field of a stack, by phase of a sweep.
-pub struct LinkSet(Vec<Vec<Block>>);
+/// The rows of a [`LinkSet`] that are updated together.
+const ROWS: usize = 2;
+
+/// Links of one direction and colour, which can be updated in any order.
+struct Run {
+    mu: usize,
+    blocks: Vec<Block>,
+}
+
+/// Some of the links of every field of a stack: the runs of its even time slices, and of its odd ones.
+///
+/// A stack is too large for the cache of a core. So all the links of a few rows along x are
+/// updated before the next rows, which read many of them again.
+pub struct LinkSet([Vec<Vec<Run>>; 2]);
 
 impl LinkSet {
     /// The links from `x` along `mu` that are `chosen(x, mu)`.
     pub fn new<T: Real>(stack: &Lattice<T>, chosen: impl Fn(Coord, usize) -> bool) -> Self {
         assert_eq!(stack.depth(), stack.layout.lanes(), "only in a stack is a block one site");
-        let phases =
-            (0..4).flat_map(|mu| stack.colours.iter().map(move |[_, blocks]| (mu, blocks)));
-        let select = |(mu, blocks): (usize, &Vec<Block>)| {
-            blocks
-                .iter()
-                .copied()
-                .filter(|&block| chosen(stack.layout.coordinate(block, 0), mu))
-                .collect()
-        };
-        Self(phases.map(select).collect())
+        let mut runs = BTreeMap::<usize, BTreeMap<_, Vec<Block>>>::new();
+        for (colour, [_, blocks]) in stack.colours.iter().enumerate() {
+            for (&block, mu) in blocks.iter().flat_map(|block| (0..4).map(move |mu| (block, mu))) {
+                let x = stack.layout.coordinate(block, 0);
+                if chosen(x, mu) {
+                    let run = (x[2], x[1] / ROWS, mu, colour);
+runs.entry(x[3]).or_default().entry(run).or_default().push(block);
+                }
+            }
+        }
+        let mut halves = [Vec::new(), Vec::new()];
+        for (t, slice) in runs {
+            halves[t % 2]
+                .push(slice.into_iter().map(|((.., mu, _), blocks)| Run { mu, blocks }).collect());
+        }
+        Self(halves)
     }
+}
+
+/// The numbers below `count`, downwards if `reversed`.
+fn in_order(count: usize, reversed: bool) -> impl Iterator<Item = usize> {
+    (0..count).map(move |position| if reversed { count - 1 - position } else { position })
 }
 
 /// Which links a sweep visits, and in which order. The default is all of them, forward.
@@ -42,7 +69,7 @@ pub struct Sweep<'a> {
 }
 
 struct Phase<'a, T, U> {
-    links: Writer<'a, T, 12>,
+    links: &'a Writer<'a, T, 12>,
     neighbours: View<'a, T, 12>,
     mu: usize,
     rule: &'a U,
@@ -62,23 +89,43 @@ impl<T: Real> Links<T> {
     /// colour. Links that other ranks see go first, and travel while the rest are updated.
     /// Collective.
     pub fn sweep<U: LinkUpdate<T>>(&mut self, rule: &U, sweep: Sweep<'_>) {
+        if let Some(set) = sweep.only {
+            return self.sweep_set(rule, set, sweep.reversed);
+        }
         let (lattice, data) = self.parts();
         let (width, colours) = (12 * lattice.layout.lanes(), lattice.colours.len());
-        for position in 0..4 * colours {
-            let phase = if sweep.reversed { 4 * colours - 1 - position } else { position };
+        for phase in in_order(4 * colours, sweep.reversed) {
             let update = |data: &mut [T], blocks| {
-                let links = Writer::new(&lattice.layout, data);
+                let links = &Writer::new(&lattice.layout, data);
                 // SAFETY: the rule sees only a star. Its other links in its own direction start on
                 // neighbouring sites, whose colour is not the one being written.
                 let neighbours = unsafe { links.alias() };
                 lattice.visit(blocks, &Phase { links, neighbours, mu: phase / colours, rule });
             };
             let [border, interior] = &lattice.colours[phase % colours];
-            let interior = sweep.only.map_or(interior, |set| &set.0[phase]);
             update(data, border);
             lattice.halo.exchange(&lattice.comm, phase..phase + 1, (data, width), |data| {
                 update(data, interior)
             });
         }
     }
+
+    fn sweep_set<U: LinkUpdate<T>>(&mut self, rule: &U, LinkSet(halves): &LinkSet, reversed: bool) {
+        let (lattice, data) = self.parts();
+        let links = &Writer::new(&lattice.layout, data);
+        let update = |slice: &[Run]| {
+            // SAFETY: as above within a run. A star lies in its link's time slice and the two beside
+            // it, so slices that are updated at the same time never read each other.
+            let neighbours = unsafe { links.alias() };
+            for Run { mu, blocks } in in_order(slice.len(), reversed).map(|run| &slice[run]) {
+                lattice.visit(blocks, &Phase { links, neighbours, mu: *mu, rule });
+            }
+        };
+        in_order(2, reversed).for_each(|half| side_by_side(&halves[half], &update));
+    }
+}
+
+/// `update` is a trait object so that rayon is not compiled again for every rule.
+fn side_by_side(slices: &[Vec<Run>], update: &(dyn Fn(&[Run]) + Sync)) {
+    slices.par_iter().for_each(|slice| update(slice));
 }

@@ -52,17 +52,16 @@ pub(super) fn memory<T>(method: &Method, architecture: Option<&Architecture>, pl
             LINKS * subgroup.chains.len() * (1 + copies) + smeared + measuring(&method.measurement);
         (reals * size_of::<T>()) as f64 * subgroup.decomposition.stored_sites() as f64
     };
+    let lanes = volume(plan.subgroups[0].decomposition.fold);
+    let stacked = method.anneal.as_ref().and_then(|anneal| anneal.patch);
+    let stack = stacked.map_or(0, |patch| LINKS * lanes * volume(patch.size()) * size_of::<T>());
     // On a patch every site has weights of its own. An evolution keeps one flow, in every lane of a stack.
-    let flows = if method.anneal.is_some() {
-        volume(plan.subgroups[0].decomposition.fold)
-    } else {
-        method.rungs.len() - 1
-    };
+    let flows = if method.anneal.is_some() { lanes } else { method.rungs.len() - 1 };
     let weights = |architecture: &Architecture| {
         Some(volume(architecture.patch?.size()) * Wiring::new(*architecture).weights_per_site())
     };
     let tables = (architecture.and_then(weights).unwrap_or(0) * flows * size_of::<T>()) as f64;
-    PROGRAM_BYTES + tables + plan.subgroups.iter().map(bytes).fold(0.0, f64::max)
+    PROGRAM_BYTES + stack as f64 + tables + plan.subgroups.iter().map(bytes).fold(0.0, f64::max)
 }
 
 /// What `lqflow check` finds.

@@ -35,10 +35,7 @@ pub(super) fn run<T: Real + H5Type>(
     if custom.map.is_some() && (source.is_some() || asked.method().rungs.len() == 1) {
         return Err(Error::Input("bridge.kind: this program brings its own map, which needs a ladder and \"none\" or \"anneal\"".into()));
     }
-    let check_memory = |key: &str, input: &Input| {
-        let plan = input.planner::<T>(machine.level).plan(world.size())?;
-        machine.check_memory(key, forecast::memory::<T>(&input.method(), architecture, &plan))
-    };
+    
     let pilot = Instant::now();
     let input = &match tuning::settle::<T>(asked, machine) {
         Err(stopped @ Error::Stopped) => {
@@ -54,9 +51,11 @@ pub(super) fn run<T: Real + H5Type>(
     };
     let (method, resolved) = (input.method(), input.resolved()?);
     let plan = machine.plan(&input.planner::<T>(machine.level))?;
-    check_memory("lattice.size", input)?;
+    machine.check_memory("lattice.size", forecast::memory::<T>(&method, architecture, &plan))?;
     if let Some(vacuum) = super::vacuum_of(input) {
-        check_memory("lattice.vacuum_size", &vacuum)?;
+        let plan = vacuum.planner::<T>(machine.level).plan(world.size())?;
+let bytes = forecast::memory::<T>(&vacuum.method(), architecture, &plan);
+machine.check_memory("lattice.vacuum_size", bytes)?;
     }
     if let Some(Source::Trained(recipe)) = &source {
         recipe.check_memory(machine)?;

@@ -84,7 +84,7 @@ impl<T: Real> Plaquettes<T> {
             lattice: Arc::clone(lattice),
             weights: parts
                 .map(|part| kinds.values(24, |kinds, column| kinds[column].coupling(part))),
-            defect_blocks: kinds.blocks_with(lattice, |kinds| kinds.contains(&Kind::Defect)),
+            defect_blocks: kinds.blocks_with(lattice, |kinds| PLANES.iter().any(|(mu, side)| kinds[6 * mu + side] == Kind::Defect)),
             counts: Traces {
                 bulk: counts[0].value(),
                 defect: counts[1].value(),
@@ -106,7 +106,9 @@ impl<T: Real> Plaquettes<T> {
 
     /// The staple weights `beta_p / 3`.
     pub fn couplings(&self, rung: Rung) -> Couplings<T> {
-        Couplings(self.kinds.values(24, |kinds, column| kinds[column].coupling(rung) / 3.0))
+        // An evolution needs new ones at every step.
+let weights = Kind::ALL.map(|kind| kind.coupling(rung) / 3.0);
+Couplings(self.kinds.values(24, |kinds, column| weights[kinds[column] as usize]))
     }
 
     /// The same on a stack whose first fields are on these `rungs`.

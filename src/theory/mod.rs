@@ -25,6 +25,18 @@ pub enum Boundary {
     Open,
 }
 
+/// Which plaquettes make a defect of size `L_d`. Both shapes have their centre at `(L_d - 1) / 2` in
+/// space, and between the last time slice and the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DefectShape {
+    /// Those that touch the timelike links from the last time slice with x, y and z below `L_d`.
+    #[default]
+    Slab,
+    /// Those, in all six planes, whose middle is within `L_d / 2` of the centre.
+    Ball,
+}
+
 /// The couplings of one theory of a ladder.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rung {
@@ -82,6 +94,9 @@ pub enum Kind {
 }
 
 impl Kind {
+/// In the order of their numbers.
+const ALL: [Self; 4] = [Self::Absent, Self::Border, Self::Bulk, Self::Defect];
+
     /// The coupling of such a plaquette.
     pub fn coupling(self, rung: Rung) -> f64 {
         match self {
@@ -100,15 +115,16 @@ pub struct Theory {
     pub size: Size,
     /// The boundary condition in time.
     pub boundary: Boundary,
-    /// The defect is the plaquettes that touch the timelike links from the last time slice with
-    /// x, y and z below this. 0: there is none.
+    /// The extent of the defect. 0: there is none.
     pub defect_size: usize,
+    /// Its shape.
+    pub defect_shape: DefectShape,
 }
 
 impl Theory {
     /// A torus without a defect.
     pub fn periodic(size: Size) -> Self {
-        Self { size, boundary: Boundary::Periodic, defect_size: 0 }
+        Self { size, boundary: Boundary::Periodic, defect_size: 0, defect_shape: DefectShape::Slab }
     }
 
     /// The kind of the plaquette that extends from `x` along `mu` and `nu`.
@@ -125,6 +141,18 @@ impl Theory {
         let touches = |d: usize| {
             x[d] < self.defect_size || d == space && (x[d] + 1) % self.size[d] < self.defect_size
         };
-        if timelike && last && (0..3).all(touches) { Kind::Defect } else { Kind::Bulk }
+        // From the centre to the middle of the plaquette, in half lattice spacings.
+        let offset = |d: usize| {
+            let (around, centre) = (2 * self.size[d], if d == 3 { 0 } else { self.defect_size });
+            let ahead = (2 * x[d] + usize::from(d == mu || d == nu) + 1 + around - centre) % around;
+            ahead.min(around - ahead)
+        };
+        let inside = match self.defect_shape {
+            DefectShape::Slab => timelike && last && (0..3).all(touches),
+            DefectShape::Ball => {
+                (0..4).map(|d| offset(d).pow(2)).sum::<usize>() <= self.defect_size.pow(2)
+            }
+        };
+        if inside { Kind::Defect } else { Kind::Bulk }
     }
 }

@@ -29,7 +29,7 @@ use crate::flow::{Architecture, Description, Flow, Model, Tape, Wiring};
 use crate::io::History;
 use crate::lattice::{Address, Lattice, Links, Purpose, Size, Sum};
 use crate::simd::Level;
-use crate::theory::{Plaquettes, Rung, Theory};
+use crate::theory::{DefectShape, Plaquettes, Rung, Theory};
 use crate::update::Update;
 use monitor::Monitor;
 use optimizer::{Optimizer, ROTATE_EVERY};
@@ -59,6 +59,13 @@ pub struct Training {
     /// Given if the flows are the layers of an evolution.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evolution: Option<Evolution>,
+    /// The shape of the defect, if there is one.
+    #[serde(skip_serializing_if = "is_slab")]
+    pub defect_shape: DefectShape,
+}
+
+fn is_slab(shape: &DefectShape) -> bool {
+    *shape == DefectShape::Slab
 }
 
 /// The evolution that the layers of a Stochastic Normalizing Flow are trained in.
@@ -150,7 +157,11 @@ impl Trainer {
         let parameters: Vec<_> = description.rungs.windows(2).map(initial).collect();
 
         let defect_size = architecture.patch.map_or(0, |patch| patch.defect_size);
-        let theory = Theory { defect_size, ..Theory::periodic(training.size) };
+        let theory = Theory {
+            defect_size,
+            defect_shape: training.defect_shape,
+            ..Theory::periodic(training.size)
+        };
         let lattice = Lattice::local(training.size, level);
         let plaquettes = Arc::new(Plaquettes::new(&lattice, &theory));
         let region = Region::new(&theory, &plaquettes, architecture.patch, Packing::Folded(1));

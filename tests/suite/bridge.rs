@@ -3,7 +3,7 @@ use lqflow::flow::{Flow, Patch};
 use lqflow::lattice::{Lattice, Links};
 use lqflow::simd::Level;
 use lqflow::stats::Observable;
-use lqflow::theory::{Rung, Theory};
+use lqflow::theory::{DefectShape, Rung, Theory};
 use lqflow::update::Update;
 
 use crate::naive::Naive;
@@ -15,10 +15,12 @@ use crate::support::{
 #[test]
 fn the_work_on_a_patch_is_that_of_the_whole_lattice() {
     let rungs = [0.0, 3.0].map(|defect_beta| Rung { beta: 6.0, defect_beta });
-    for (extent, defect_size) in [(4, 2), (6, 1), (6, 3), (6, 4)] {
+    let slabs = [(4, 2), (6, 1), (6, 3), (6, 4)].map(|sizes| (sizes, DefectShape::Slab));
+    let balls = [(6, 3), (6, 4)].map(|sizes| (sizes, DefectShape::Ball));
+    for ((extent, defect_size), defect_shape) in slabs.into_iter().chain(balls) {
         let (patch, theory) = (
             Patch { extent, defect_size },
-            Theory { defect_size, ..Theory::periodic([6, 8, 6, 10]) },
+            Theory { defect_size, defect_shape, ..Theory::periodic([6, 8, 6, 10]) },
         );
         let model = random_model(architecture(Some(1), Some(patch)), &rungs, -0.3..0.3);
         let (mut links, plaquettes) = warm::<f64>(&theory, rungs[0]);

@@ -8,7 +8,7 @@ use lqflow::lattice::coordinates;
 use lqflow::sampler::{Method, SamplerKind, tables};
 use lqflow::simd::Level;
 use lqflow::stats::{Observable, Weights};
-use lqflow::theory::{Plaquettes, Rung, Theory};
+use lqflow::theory::{DefectShape, Plaquettes, Rung, Theory};
 use lqflow::update::Update;
 use rand::RngExt;
 
@@ -89,27 +89,27 @@ fn the_way_back_retraces_the_way_there() {
     assert_close(works[0], -works[1], 1e-6);
 }
 
-/// A heatbath cannot be retraced. But at a huge coupling it leaves no force on the links that it
-/// visits last, and those are along z rather than x on the way there, and the opposite on the way back.
+/// A heatbath cannot be retraced. But at a huge coupling it leaves less force on the links that it
+/// visits last. Those are on the first time slice on the way there, and on the last on the way back.
 #[test]
 fn the_way_back_sweeps_a_patch_in_the_opposite_order() {
-    let (theory, rungs) =
-        (Theory { defect_size: 4, ..Theory::periodic([6; 4]) }, [Rung::uniform(1000.0); 2]);
-    let start = hot::<f64>(theory.size, Level::detect(), 1);
-    let plaquettes = Arc::new(Plaquettes::new(start.lattice(), &theory));
+    let ball = Theory { defect_size: 4, defect_shape: DefectShape::Ball, ..Theory::periodic([6; 4]) };
+    let (rungs, start) = ([Rung::uniform(1000.0); 2], hot::<f64>(ball.size, Level::detect(), 1));
+    let plaquettes = Arc::new(Plaquettes::new(start.lattice(), &ball));
     let evolution = anneal(1, Some(Patch { extent: 6, defect_size: 4 }));
     let (mut bridges, before) =
-        (bridges((&theory, &rungs), &plaquettes, None, Some(&evolution)), Naive::of(&start));
-    for (direction, [first, last]) in [(Direction::Forward, [0, 2]), (Direction::Backward, [2, 0])]
+        (bridges((&ball, &rungs), &plaquettes, None, Some(&evolution)), Naive::of(&start));
+    for (direction, [first, last]) in [(Direction::Forward, [5, 0]), (Direction::Backward, [0, 5])]
     {
         let mut links = start.clone();
         carry(&mut bridges, &mut links, direction, 0);
         let after = Naive::of(&links);
-        let force = |mu: usize| -> f64 {
-            let moved =
-                coordinates(theory.size).filter(|&x| after.link(x, mu) != before.link(x, mu));
-            moved
-                .flat_map(|x| naive::project(&after.loops(&theory, rungs[0], x, mu)))
+        let force = |t: usize| -> f64 {
+            let slice = coordinates(ball.size).filter(|x| x[3] == t);
+            slice
+                .flat_map(|x| (0..3).map(move |mu| (x, mu)))
+                .filter(|&(x, mu)| after.link(x, mu) != before.link(x, mu))
+                .flat_map(|(x, mu)| naive::project(&after.loops(&ball, rungs[0], x, mu)))
                 .map(|force| force * force)
                 .sum()
         };

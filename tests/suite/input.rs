@@ -23,7 +23,9 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("lattice.size=4000", ["lattice.size", "at most"]),
         ("lattice.defect_size=9", ["lattice.defect_size", "from 1 to 8"]),
         ("lattice.defect_size=7", ["lattice.defect_size", "at most 6"]),
-        ("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
+        ("lattice.defect_shape=Ball lattice.defect_size=1", ["lattice.defect_size", "from 2 to 8"]),
+("lattice.defect_shape=bal", ["lattice.defect_shape", "did you mean `ball`"]),
+("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
         ("ladder.defect_beta=[6]", ["ladder.defect_beta", "from 2"]),
         ("ladder.defect_beta=[nan,6]", ["ladder.defect_beta", "from 0"]),
         ("ladder.beta=[5,6]", ["ladder", "not both"]),
@@ -146,7 +148,7 @@ fn the_reference_has_the_defaults_of_the_parser() {
     let mut checked = 0;
     for (key, default) in reference()
         .into_iter()
-        .filter(|(key, _)| !["bridge.kind", "lattice.defect_size"].contains(&key.as_str()))
+        .filter(|(key, _)| !["bridge.kind", "lattice.defect_size", "lattice.defect_shape"].contains(&key.as_str()))
     {
         if let Ok(default) = default.trim_matches('`').parse::<toml::Value>() {
             let (table, name) = key.split_once('.').unwrap();

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 
 use lqflow::lattice::{Coord, Links, Size, coordinates, natural_index};
 use lqflow::simd::Real;
-use lqflow::theory::{Boundary, Rung, Theory};
+use lqflow::theory::{Boundary, DefectShape, Rung, Theory};
 use num_complex::Complex64 as C;
 use rand::RngExt;
 
@@ -157,7 +157,16 @@ impl Naive {
         let sides = [(x, mu), (self.shift(x, mu, 1), nu), (self.shift(x, nu, 1), mu), (x, nu)];
         let last = self.size[3] - 1;
         let crossing = sides.iter().filter(|(y, rho)| *rho == 3 && y[3] == last);
-        if theory.boundary == Boundary::Open && crossing.clone().count() > 0 {
+        let from_centre = |d: usize| {
+            let centre = if d == 3 { -0.5 } else { (theory.defect_size as f64 - 1.0) / 2.0 };
+            let middle = x[d] as f64 + if d == mu || d == nu { 0.5 } else { 0.0 };
+            let images = [-1.0, 0.0, 1.0].map(|turns| middle + turns * self.size[d] as f64 - centre);
+            images.map(f64::abs).into_iter().fold(f64::INFINITY, f64::min)
+        };
+        if theory.defect_shape == DefectShape::Ball {
+            let distance = (0..4).map(|d| from_centre(d).powi(2)).sum::<f64>().sqrt();
+            if distance <= theory.defect_size as f64 / 2.0 { rung.defect_beta } else { rung.beta }
+        } else if theory.boundary == Boundary::Open && crossing.clone().count() > 0 {
             0.0
         } else if theory.boundary == Boundary::Open
             && mu != 3

@@ -9,7 +9,7 @@ use lqflow::flow::{Architecture, Description, LayerKind, Model, Patch, Wiring};
 use lqflow::lattice::{Address, Lattice, Links, Purpose, Size};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
-use lqflow::theory::{Boundary, Plaquettes, Rung, Theory};
+use lqflow::theory::{Boundary, DefectShape, Plaquettes, Rung, Theory};
 use lqflow::update::{Update, randomize};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -28,13 +28,14 @@ pub fn levels() -> [Level; 3] {
     [512, 256, 128].map(|bits| Level::detect().at_most(bits))
 }
 
-/// A periodic theory, an open one, and one with a defect.
-pub fn theories(size: Size) -> [Theory; 3] {
+/// A periodic theory, an open one, and one with a defect of each shape.
+pub fn theories(size: Size) -> [Theory; 4] {
     let periodic = Theory::periodic(size);
     [
         periodic,
         Theory { boundary: Boundary::Open, ..periodic },
         Theory { defect_size: 2, ..periodic },
+Theory { defect_size: 3, defect_shape: DefectShape::Ball, ..periodic },
     ]
 }
 

@@ -11,11 +11,11 @@ use lqflow::io::History;
 use lqflow::lattice::{Address, Lattice, Purpose, coordinates};
 use lqflow::sampler::{Method, Sampler, SamplerKind, tables};
 use lqflow::simd::Level;
-use lqflow::theory::{Plaquettes, Rung};
+use lqflow::theory::{DefectShape, Plaquettes, Rung};
 use serde_json::Value;
 
 use crate::naive::Naive;
-use crate::sampler::{check_against_plain_chains, check_swaps, method};
+use crate::sampler::{check_against_plain_chains, check_swaps, method, sample};
 use crate::support::{Sandbox, assert_close, estimate, hot, physics};
 
 const PATCH: Patch = Patch { extent: 4, defect_size: 1 };
@@ -92,6 +92,24 @@ fn annealed_swaps_alone_give_the_target_its_distribution() {
     let history = sample_by_swaps_alone(&method, 2000);
     check_against_plain_chains(&method, &history, 0.004);
     check_swaps(&method, &history);
+}
+
+#[test]
+fn a_ball_is_closed_exactly_by_swaps_and_by_weights() {
+    let mut swapping = on_a_defect(&[2.0, 4.0]);
+    (swapping.theory.defect_size, swapping.theory.defect_shape) = (2, DefectShape::Ball);
+    swapping.anneal = Some(Anneal {
+        steps: 6,
+        protocol: Protocol::default(),
+        gain: 1.0,
+        update: swapping.update,
+        patch: Some(Patch { extent: 4, defect_size: 2 }),
+    });
+    let history = sample_by_swaps_alone(&swapping, 1000);
+    check_against_plain_chains(&swapping, &history, 0.003);
+    check_swaps(&swapping, &history);
+    let weighting = Method { kind: SamplerKind::Jarzynski, ..swapping };
+    check_against_plain_chains(&weighting, &sample(&weighting, None, true, 1000), 0.003);
 }
 
 const BARE: &str = r#"

@@ -1,5 +1,5 @@
 use lqflow::simd::{Level, Real};
-use lqflow::theory::{Plaquettes, Rung, Theory};
+use lqflow::theory::{DefectShape, Plaquettes, Rung, Theory};
 
 use crate::naive::Naive;
 use crate::support::{assert_close, hot, levels, theories};
@@ -34,9 +34,13 @@ fn the_action_is_the_plain_sum_and_gauge_invariant_on_every_fold() {
     }
 }
 
+/// That ball is the faces of one hypercube.
 #[test]
-fn a_defect_of_two_has_36_plaquettes() {
+fn a_slab_of_two_has_36_plaquettes_and_a_ball_24() {
     let links = hot::<f64>([6; 4], Level::detect(), 1);
-    let counts = *Plaquettes::new(links.lattice(), &theories([6; 4])[2]).counts();
-    assert_eq!((counts.bulk, counts.defect), (6.0 * 1296.0 - 36.0, 36.0));
+    for (defect_shape, count) in [(DefectShape::Slab, 36.0), (DefectShape::Ball, 24.0)] {
+        let theory = Theory { defect_size: 2, defect_shape, ..Theory::periodic([6; 4]) };
+        let counts = *Plaquettes::new(links.lattice(), &theory).counts();
+        assert_eq!((counts.bulk, counts.defect), (6.0 * 1296.0 - count, count));
+    }
 }

@@ -1,4 +1,4 @@
-use lqflow::lattice::{Lattice, Links, Sweep};
+use lqflow::lattice::{Lattice, LinkSet, Links, Sweep, coordinates};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
 use lqflow::theory::{Plaquettes, Rung, Theory};
@@ -29,6 +29,27 @@ fn overrelaxation_keeps_the_action_and_moves_the_links() {
     for theory in [[4, 4, 8, 4], [6, 6, 4, 10]].into_iter().flat_map(theories) {
         check_overrelaxation::<f64>(&theory, 1e-8);
         check_overrelaxation::<f32>(&theory, 0.02);
+    }
+}
+
+#[test]
+fn a_sweep_of_some_links_is_undone_by_its_reverse_alone() {
+    let stack = Lattice::<f64>::stack([6; 4], Level::detect());
+    let couplings = Plaquettes::new(&stack, &Theory::periodic([6; 4])).couplings(Rung::uniform(6.0));
+    let mut start = Links::cold(&stack);
+    (0..3).for_each(|step| Update::default().apply(&mut start, &couplings, address(step)));
+    let chosen = |x: [usize; 4], mu: usize| x[0] + x[1] + mu < 6;
+    let (set, before) = (LinkSet::new(&stack, chosen), Naive::of(&start));
+    let forward = Sweep { only: Some(&set), ..Sweep::default() };
+    overrelax(&mut start, &couplings, forward);
+    let after = Naive::of(&start);
+    for (x, mu) in coordinates([6; 4]).flat_map(|x| (0..4).map(move |mu| (x, mu))) {
+        assert_eq!(after.link(x, mu) != before.link(x, mu), chosen(x, mu));
+    }
+    for reversed in [false, true] {
+        let mut links = start.clone();
+        overrelax(&mut links, &couplings, Sweep { reversed, ..forward });
+        assert_eq!(Naive::of(&links).distance(&before) < 1e-7, reversed);
     }
 }
 
@@ -70,7 +91,7 @@ fn check_schwinger_dyson<T: Real>(theory: &Theory, rung: Rung) {
 
 #[test]
 fn the_heatbath_obeys_the_schwinger_dyson_equation() {
-    let [periodic, open, defect] = theories([4, 4, 4, 6]);
+    let [periodic, open, defect, _] = theories([4, 4, 4, 6]);
     for (theory, beta) in
         [(periodic, 1.5), (periodic, 3.0), (open, 5.8), (defect, 6.3), (periodic, 30.0)]
     {

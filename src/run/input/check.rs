@@ -10,7 +10,7 @@ use crate::flow::{Architecture, Model};
 use crate::lattice::check_size;
 use crate::observe::{Measurement, Stepping};
 use crate::sampler::SamplerKind;
-use crate::theory::Boundary;
+use crate::theory::{Boundary, DefectShape};
 
 fn refuse(key: &str, fault: impl Display) -> Result<()> {
     Err(Error::Input(format!("{key}: {fault}")))
@@ -86,13 +86,18 @@ impl Input {
             );
         }
         if self.ladder.defect_beta.is_some() {
-            let widest = self.lattice.size.size()[..3].iter().copied().min().unwrap_or(0);
+            // A ball of 1 holds no plaquette.
+            let (least, directions) = match self.lattice.defect_shape {
+                DefectShape::Slab => (1, 3),
+                DefectShape::Ball => (2, 4),
+            };
+            let widest = self.lattice.size.size()[..directions].iter().copied().min().unwrap_or(0);
             let size = self.defect_size();
             require(
-                (1..=widest).contains(&size),
+                (least..=widest).contains(&size),
                 "lattice.defect_size",
                 format!(
-                    "a defect of {size} does not fit in the lattice; make it from 1 to {widest}"
+                    "a defect of {size} does not fit in the lattice; make it from {least} to {widest}"
                 ),
             )?;
             require(

@@ -9,7 +9,7 @@ use crate::flow::LayerKind;
 use crate::io::gauge::GaugeFormat;
 use crate::lattice::Size;
 use crate::sampler::SamplerKind;
-use crate::theory::Boundary;
+use crate::theory::{Boundary, DefectShape};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected four whole numbers [x, y, z, t], or one for a hypercube")]
@@ -35,6 +35,8 @@ pub(super) struct LatticeKeys {
     #[serde(default)]
     pub(super) boundary: Boundary,
     pub(super) defect_size: Option<usize>,
+    #[serde(default)]
+    pub(super) defect_shape: DefectShape,
     pub(super) vacuum_size: Option<Extents>,
 }
 

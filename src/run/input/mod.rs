@@ -137,6 +137,7 @@ impl Input {
             size: self.lattice.size.size(),
             boundary: self.lattice.boundary,
             defect_size: self.defect_size(),
+            defect_shape: self.lattice.defect_shape,
         }
     }
 
@@ -286,7 +287,8 @@ impl Input {
             knots: self.train.knots.unwrap_or(knots),
         };
         let evolution = (self.bridge.kind == BridgeKind::Snf).then_some(evolution);
-        Training { size, batch, epochs, learning_rate, seed: self.run.seed, from, evolution }
+        let (seed, defect_shape) = (self.run.seed, self.lattice.defect_shape);
+        Training { size, batch, epochs, learning_rate, seed, from, evolution, defect_shape }
     }
 
     /// The same input with every default written out.

@@ -11,12 +11,13 @@ use crate::error::{Error, Result};
 const LONGEST: u64 = 1 << 20;
 
 /// Keys whose value is one of a few words, in any letter case.
-const CHOICES: [&str; 11] = [
+const CHOICES: [&str; 12] = [
     "ladder.rungs",
     "bridge.steps",
     "bridge.protocol",
     "run.save_format",
     "lattice.boundary",
+    "lattice.defect_shape",
     "sampler.kind",
     "bridge.kind",
     "bridge.layer",

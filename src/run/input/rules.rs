@@ -7,6 +7,14 @@ use toml::Value;
 
 use super::parse::Keys;
 
+/// The coupling of a ball that is open. The charge moves freely there, whatever `beta` is, and
+/// going lower only makes the ball dearer to close.
+const OPEN_BALL: f64 = 5.6;
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_float().or(value.as_integer().map(|whole| whole as f64))
+}
+
 impl Keys {
     /// Whether a defect is given without a ladder, which asks for a tuned sampler.
     fn has_bare_defect(&self) -> bool {
@@ -23,11 +31,15 @@ impl Keys {
         } else {
             "none"
         });
-        let beta = self.get("lattice.beta").filter(|beta| beta.is_float() || beta.is_integer());
+        let beta = self.get("lattice.beta").filter(|beta| number(beta).is_some());
         if !self.has_bare_defect() || sampler == "chain" {
             return keys;
         }
-        let ladder = vec![0.into(), beta.cloned().unwrap_or(0.into())];
+        let open = match (self.word("lattice.defect_shape"), beta.and_then(number)) {
+            (Some("ball"), Some(beta)) => OPEN_BALL.min(0.9 * beta).into(),
+            _ => 0.into(),
+        };
+        let ladder = vec![open, beta.cloned().unwrap_or(0.into())];
         let mut implied: Vec<(&str, Value)> = vec![
             ("sampler.kind", sampler.into()),
             ("bridge.kind", bridge.into()),
@@ -61,9 +73,7 @@ impl Keys {
         let bridge = self.word("bridge.kind").unwrap_or("none");
         let tuned =
             ["ladder.rungs", "bridge.steps"].iter().any(|key| self.word(key) == Some("auto"));
-        let flow_time = self
-            .get("measure.flow_time")
-            .and_then(|time| time.as_float().or(time.as_integer().map(|time| time as f64)));
+        let flow_time = self.get("measure.flow_time").and_then(number);
         let (chain, defect) = (sampler == "chain", self.get("ladder.defect_beta").is_some());
         let layers = [
             "bridge.layer",
@@ -115,7 +125,7 @@ impl Keys {
             ),
             (
                 chain || !defect,
-                &["lattice.defect_size", "bridge.patch"],
+                &["lattice.defect_size", "lattice.defect_shape", "bridge.patch"],
                 "there is no ladder.defect_beta",
             ),
             (defect, &["lattice.vacuum_size"], "the pressure needs ladder.beta"),
