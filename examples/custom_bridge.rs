@@ -5,7 +5,8 @@
 //! ```
 //!
 //! The program is all of `lqflow`, and every sampler takes its bridges through this map. With
-//! `bridge.kind = "anneal"` the map is applied at every step.
+//! `bridge.kind = "anneal"` the map is applied at every step. It acts on the whole lattice, so on a
+//! defect that needs `bridge.patch = 0`.
 
 use std::process::ExitCode;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::shells::Shells;
 use super::{Packing, Region};
-use crate::flow::Patch;
-use crate::lattice::{Address, Links};
+use crate::lattice::{Address, Links, Sweep};
 use crate::simd::Real;
-use crate::theory::{Plaquettes, Rung, Theory};
+use crate::theory::{Patch, Plaquettes, Rung, Theory};
+use crate::update::heatbath;
 
 /// So many steps on the shells of a patch.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,13 @@ impl<T: Real> LocalUpdate<T> {
             let couplings = self.region.plaquettes().stack_couplings(&rungs);
             for step in 0..self.steps {
                 let address = Address { stage: step as u32, ..address };
-                self.shells.update((links, &numbers), &couplings, address, (step, false));
+                let only = Some(self.shells.due(step));
+                heatbath(
+                    links,
+                    &couplings,
+                    address,
+                    Sweep { only, reversed: false, fields: &numbers },
+                );
             }
         }
         for (index, (.., links)) in fields.iter_mut().enumerate() {

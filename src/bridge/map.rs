@@ -2,10 +2,10 @@
 
 use super::{Anneal, Direction};
 use crate::error::Result;
-use crate::flow::{Flow, Model, Patch, Scratch};
+use crate::flow::{Flow, Model, Scratch};
 use crate::lattice::Links;
 use crate::simd::Real;
-use crate::theory::{Plaquettes, Rung};
+use crate::theory::{Patch, Plaquettes, Rung};
 
 /// An invertible map of fields for each step in the couplings. `examples/custom_bridge.rs` has one.
 pub trait Map<T: Real> {
@@ -20,7 +20,8 @@ pub trait Map<T: Real> {
         direction: Direction,
     ) -> Result<Vec<f64>>;
 
-    /// The patch that it needs to be given in place of the whole lattice.
+    /// The patch that it needs to be given in place of the whole lattice. It may then move only the
+    /// links that [`Patch::surrounds`], since the work on a patch knows no plaquette outside it.
     fn patch(&self) -> Option<Patch> {
         None
     }

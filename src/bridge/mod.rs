@@ -27,10 +27,9 @@ pub use stages::Ledger;
 
 use crate::error::Result;
 pub use crate::flow::Direction;
-use crate::flow::Patch;
 use crate::lattice::Links;
 use crate::simd::Real;
-use crate::theory::{Plaquettes, Rung, Theory};
+use crate::theory::{Patch, Plaquettes, Rung, Theory};
 use crate::update::Update;
 use shells::Shells;
 use stages::Stages;
@@ -47,8 +46,10 @@ pub struct Anneal {
     pub gain: f64,
     /// The sweeps of a step on the whole lattice.
     pub update: Update,
-    /// If given, a step is one sweep of a shell around the defect instead.
+    /// If given, a step is one heatbath sweep of a shell around the defect instead.
     pub patch: Option<Patch>,
+    /// Whether one antithetic sweep takes the place of either.
+    pub antithetic: bool,
 }
 
 /// A way across one bridge, at one time of a run.
@@ -96,7 +97,7 @@ impl<T: Real> Bridges<T> {
     ) -> Self {
         let needed = map.as_ref().and_then(|map| map.patch());
         let patch = anneal.map_or(needed, |anneal| anneal.patch);
-        assert!(needed.is_none() || needed == patch, "layers and updates share one patch");
+        assert!(map.is_none() || needed == patch, "layers and updates share one patch");
         let packing = if anneal.is_some() { Packing::Stacked } else { Packing::Folded(fields) };
         let region = Region::new(theory, plaquettes, patch, packing);
         let protocol = anneal.map(|anneal| anneal.protocol.clone()).unwrap_or_default();

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::flow::Patch;
 use crate::lattice::{Decomposition, Lattice, Links, Spot, Transfer, volume};
 use crate::simd::Real;
-use crate::theory::{Plaquettes, Theory};
+use crate::theory::{Patch, Plaquettes, Theory};
 
 /// How patches fill the vector lanes.
 #[derive(Clone, Copy, Debug)]

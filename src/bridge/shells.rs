@@ -4,19 +4,12 @@
 //! plaquette with shell `k`. A change of the defect's coupling disturbs the outer shells less and
 //! more slowly, so they are updated ever more rarely.
 
-use crate::flow::Patch;
-use crate::lattice::{
-    Address, Coord, Lattice, LinkSet, Links, Sweep, coordinates, natural_index, volume,
-};
+use crate::lattice::{Coord, Lattice, LinkSet, coordinates, natural_index, volume};
 use crate::simd::Real;
-use crate::theory::{Couplings, Kind, Theory};
-use crate::update::Update;
+use crate::theory::{Kind, Patch, Theory};
 
 /// Each shell is updated this many times less often than the one inside it.
 const RARER: usize = 3;
-
-/// What a step does to its shell.
-const UPDATE: Update = Update { heatbath: 1, overrelax: 0 };
 
 pub(super) struct Shells(Vec<LinkSet>);
 
@@ -49,17 +42,9 @@ impl Shells {
         Self((0..=(patch.extent - patch.defect_size) / 2).map(grow).collect())
     }
 
-    /// Sweeps the shell that is due at `step`, counted from 0, in a stack of fields with these
-    /// numbers, and in `reversed` order if asked.
-    pub(super) fn update<T: Real>(
-        &self,
-        (links, fields): (&mut Links<T>, &[u32]),
-        couplings: &Couplings<T>,
-        address: Address,
-        (step, reversed): (usize, bool),
-    ) {
+    /// The shell that is due at `step`, counted from 0.
+    pub(super) fn due(&self, step: usize) -> &LinkSet {
         let due = |&shell: &usize| (step + 1).is_multiple_of(RARER.pow(shell as u32));
-        let only = Some(&self.0[(0..self.0.len()).rfind(due).unwrap_or(0)]);
-        UPDATE.apply_as(links, couplings, address, Sweep { only, reversed, fields });
+        &self.0[(0..self.0.len()).rfind(due).unwrap_or(0)]
     }
 }

@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::lattice::{Address, Links, Purpose, Sweep};
 use crate::simd::Real;
 use crate::theory::Rung;
+use crate::update::{antithetic, heatbath};
 
 /// What a crossing has done to a field: its action has changed by `work + heat + log_jacobian`.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Serialize, Deserialize)]
@@ -153,19 +154,17 @@ impl<T: Real> Stages<T> {
             ..Address::new(route.seed, purpose, 0, route.round)
         };
         let couplings = self.region.plaquettes().couplings(rung);
-        match &self.shells {
-            Some(shells) => {
-                shells.update((links, travellers), &couplings, address, (step, reversed))
-            }
-            None => {
-                let sweep = Sweep { reversed, ..Sweep::default() };
-                anneal.update.apply_as(
-                    links,
-                    &couplings,
-                    Address { chain: travellers[0], ..address },
-                    sweep,
-                );
-            }
+        let only = self.shells.as_ref().map(|shells| shells.due(step));
+        // The fields of a stack differ in their streams, and whole fields in their addresses.
+        let (chain, fields) =
+            if only.is_some() { (0, travellers) } else { (travellers[0], &[][..]) };
+        let (address, sweep) = (Address { chain, ..address }, Sweep { only, reversed, fields });
+        if anneal.antithetic {
+            antithetic(links, &couplings, address, sweep);
+        } else if only.is_some() {
+            heatbath(links, &couplings, address, sweep);
+        } else {
+            anneal.update.apply_as(links, &couplings, address, sweep);
         }
     }
 }

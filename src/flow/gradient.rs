@@ -12,7 +12,9 @@ use super::generator::Generator;
 use super::jacobian::{log_det_adjoint, pull_back, push_forward};
 use super::layer::Layer;
 use super::{Flow, Scratch};
-use crate::lattice::{Field, LaneTable, Links, RowSums, Site, SiteKernel, Sum, View, Writer};
+use crate::lattice::{
+    Field, LaneSum, LaneTable, Links, RowSums, Site, SiteKernel, Sum, View, Writer,
+};
 use crate::simd::{Kernel, Lanes, Real};
 use crate::su3::{Algebra, Matrix, Su3};
 use crate::theory::Couplings;
@@ -162,7 +164,7 @@ impl<T: Real> Crossing<'_, T> {
             self.tape.smeared_bar.0.iter_mut().map(Field::writer).collect();
         let (links, inputs) = (self.links.writer(), self.tape.inputs[self.index].writer());
         let active_bar = self.tape.active_bar.writer();
-        let mut log_det = Sum::default();
+        let mut log_det = LaneSum::default();
         for site in lattice.walk(&layer.blocks) {
             let (site, active) = (&site, layer.active::<V>(&site));
             let weights_bar = &mut row_sums(&mut self.weights_bar, site);
@@ -181,7 +183,7 @@ impl<T: Real> Crossing<'_, T> {
                 // ln q' = ln q - ln det J. Frozen links get -d ln det J, and -score' . dU'.
                 let d_bar = &mut generator.derivative();
                 let (term, g_bar) = log_det_adjoint(g, d_bar);
-                log_det.add_lanes(V::select(active, term, V::zero()));
+                log_det.add(V::select(active, term, V::zero()));
                 generator.adjoint((&g_bar, Some(d_bar)), bar, weights_bar);
                 let [g_bar, score] =
                     push_forward(g, d_bar, &(given - generator.link_derivative(bar)));
@@ -202,7 +204,7 @@ impl<T: Real> Crossing<'_, T> {
             }
             frozen.adjoint(bar, (&smeared, site), &mut smeared_bar, weights_bar);
         }
-        log_det
+        log_det.total()
     }
 
     /// Takes the derivative of the smeared fields back through the smearing, to the frozen links.

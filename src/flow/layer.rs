@@ -7,7 +7,7 @@ use super::frozen::{Frozen, Terms};
 use super::generator::Generator;
 use super::jacobian::log_det;
 use super::smear::{Freeze, Pass, PassInto};
-use super::wiring::Wires;
+use super::wiring::{ACTIVE, Wires};
 use super::{Direction, Scratch};
 use crate::lattice::{
     Block, Field, LaneTable, Lattice, Links, Site, SiteKernel, SiteTable, View, Writer,
@@ -17,9 +17,6 @@ use crate::su3::{Algebra, Su3};
 
 /// The iteration contracts by 0.95 at worst, so it reaches 1e-16 well within this.
 const MOST_ITERATIONS: usize = 1000;
-
-/// The column of `masks` that is 1 on active links. The first four are 1 on the links that are read.
-const ACTIVE: usize = 4;
 
 pub(super) struct Layer<T> {
     pub(super) shape: Shape,

@@ -28,7 +28,8 @@ mod wiring;
 
 use std::sync::Arc;
 
-pub use architecture::{Architecture, LayerKind, MAX_PATCH, MAX_SMEARING, Patch};
+pub use crate::theory::Patch;
+pub use architecture::{Architecture, LayerKind, MAX_SMEARING};
 pub use gradient::Tape;
 pub use model::{Description, Model};
 pub use wiring::Wiring;
@@ -89,11 +90,6 @@ impl<T: Real> Flow<T> {
             parameters.iter().zip(&self.units).map(|(p, unit)| p * unit).collect();
         let layer = |wires| Layer::new(&self.lattice, &self.cells, wires, &weights);
         self.layers = self.wiring.layers.iter().map(layer).collect();
-    }
-
-    /// The lattice it acts on.
-    pub fn lattice(&self) -> &Arc<Lattice<T>> {
-        &self.lattice
     }
 
     /// Allocates its scratch space.

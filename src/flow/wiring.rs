@@ -18,8 +18,8 @@ use crate::theory::Rung;
 /// The factor by which the natural size of a weight falls per half spacing from the defect.
 const FALL_OFF: f64 = 0.5;
 
-/// A site has weights for each of its four links in the passes, and then for its active link.
-const ACTIVE: usize = 4;
+/// A site has weights and a mask for each of its four links in the passes, and then for its active link.
+pub(super) const ACTIVE: usize = 4;
 
 /// An axis as a link sees it: whether it is time, the layer's direction and the link's own, and
 /// how far along it the link is from the defect.

@@ -8,6 +8,7 @@ mod json;
 
 pub use fields::{FieldFile, check_fields, reserve_fields};
 pub use hdf::{Format, Reader, Writer};
+pub use hdf5::H5Type;
 pub use history::{History, Journal, Table};
 pub use json::to_json;
 

@@ -6,8 +6,8 @@
 use std::array::from_fn;
 use std::ops::Add;
 
-use super::Decomposition;
 use super::geometry::{Coord, Size, coordinate_at, coordinates, natural_index, volume};
+use super::{Decomposition, SITE_REALS};
 use crate::simd::{MAX_LANES, Permutation};
 
 /// Blocks are visited in columns of this cross-section along t, so that the slices above and
@@ -154,7 +154,7 @@ impl Layout {
             cell,
             strides,
             storage,
-            prefetches: storage * 48 * volume(fold) * copies * lane_bytes > CACHED_BYTES,
+            prefetches: storage * SITE_REALS * volume(fold) * copies * lane_bytes > CACHED_BYTES,
             corner: (0..4).map(|d| ghosts[d] * strides[d]).sum(),
             steps,
             lane_offsets: coordinates(fold)

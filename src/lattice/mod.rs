@@ -34,6 +34,7 @@ pub use halo::Traffic;
 pub use layout::{Block, Owned, Place, Site};
 pub use random::{Address, LinkRandom, Purpose};
 pub use site_loop::SiteKernel;
+pub(crate) use sum::LaneSum;
 pub use sum::Sum;
 pub use sweep::{LinkSet, LinkUpdate, Sweep};
 pub use table::{LaneTable, Row, RowSums, SiteTable};
@@ -43,6 +44,9 @@ pub use view::{Spare, Star, Step, View, transverse};
 
 use crate::comm::Comm;
 use crate::simd::{Level, Real};
+
+/// The reals on a site of a gauge field: two rows of each of four links.
+pub const SITE_REALS: usize = 48;
 use geometry::Colouring;
 use halo::Halo;
 use layout::Layout;

@@ -141,3 +141,8 @@ fn in_tasks<const SUMS: usize>(
         blocks.par_chunks(task).map(run).reduce_with(|a, b| from_fn(|lane| add(a[lane], b[lane])));
     sums.expect("there are blocks")
 }
+
+/// Does `count` pieces of `work`, each with site loops of its own, on all threads.
+pub(super) fn side_by_side(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    (0..count).into_par_iter().for_each(work);
+}

@@ -5,7 +5,7 @@ use std::ops::Add;
 use crate::comm::Comm;
 use crate::simd::{Lanes, MAX_LANES, Real};
 
-/// Terms are rounded to multiples of `2^-FRACTION_BITS`, which is 1.4e-14.
+/// Terms are cut or rounded to multiples of `2^-FRACTION_BITS`, which is 1.4e-14.
 const FRACTION_BITS: i32 = 46;
 
 /// A term must be smaller than this, 131072, to fit in 64 bits.
@@ -27,14 +27,6 @@ impl Sum {
     pub fn add_term(&mut self, term: f64) {
         self.invalid |= term.is_nan() || term.abs() >= LARGEST;
         self.total += i128::from((term * (1u64 << FRACTION_BITS) as f64) as i64);
-    }
-
-    /// Adds every lane as a term of its own.
-    #[inline(always)]
-    pub fn add_lanes<V: Lanes>(&mut self, terms: V) {
-        for term in &terms.to_array()[..V::COUNT] {
-            self.add_term(term.to_f64());
-        }
     }
 
     /// Replaces `sums` by their totals over the ranks of `comm`. Collective.
@@ -67,7 +59,7 @@ impl Add for Sum {
 /// A sum in each lane, in steps that the compiler vectorises. Adding a power of two times 1.5 rounds
 /// a term to a multiple of that number's last bit, and leaves the multiple in the bits of the result.
 #[derive(Clone, Copy, Default)]
-pub(super) struct LaneSum {
+pub(crate) struct LaneSum {
     /// By lane: multiples of `2^-COARSE_BITS`, the rest in the units of a [`Sum`], and bad terms.
     coarse: [i64; MAX_LANES],
     fine: [i64; MAX_LANES],
@@ -79,7 +71,7 @@ const COARSE_BITS: i32 = 14;
 
 impl LaneSum {
     #[inline(always)]
-    pub(super) fn add<V: Lanes>(&mut self, terms: V) {
+    pub(crate) fn add<V: Lanes>(&mut self, terms: V) {
         const COARSE: f64 = (3u64 << (51 - COARSE_BITS)) as f64;
         const FINE: f64 = (3u64 << (51 - FRACTION_BITS)) as f64;
         let multiple =
@@ -93,6 +85,11 @@ impl LaneSum {
             self.fine[lane] = self.fine[lane].wrapping_add(multiple(rest, FINE));
             self.invalid[lane] |= 1 - i64::from(term.abs() < LARGEST);
         }
+    }
+
+    /// The sum of all lanes.
+    pub(crate) fn total(&self) -> Sum {
+        (0..MAX_LANES).map(|lane| self.get(lane)).fold(Sum::default(), Sum::add)
     }
 
     /// The sum in `lane`.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
+use super::site_loop::side_by_side;
 use super::{Block, Coord, Lattice, Links, Site, SiteKernel, Star, View, Writer};
 use crate::simd::{Lanes, Real};
 use crate::su3::Su3;
@@ -39,7 +38,7 @@ impl LinkSet {
                 let x = stack.layout.coordinate(block, 0);
                 if chosen(x, mu) {
                     let run = (x[2], x[1] / ROWS, mu, colour);
-runs.entry(x[3]).or_default().entry(run).or_default().push(block);
+                    runs.entry(x[3]).or_default().entry(run).or_default().push(block);
                 }
             }
         }
@@ -121,11 +120,8 @@ impl<T: Real> Links<T> {
                 lattice.visit(blocks, &Phase { links, neighbours, mu: *mu, rule });
             }
         };
-        in_order(2, reversed).for_each(|half| side_by_side(&halves[half], &update));
+        for slices in in_order(2, reversed).map(|half| &halves[half]) {
+            side_by_side(slices.len(), &|slice| update(&slices[slice]));
+        }
     }
-}
-
-/// `update` is a trait object so that rayon is not compiled again for every rule.
-fn side_by_side(slices: &[Vec<Run>], update: &(dyn Fn(&[Run]) + Sync)) {
-    slices.par_iter().for_each(|slice| update(slice));
 }

@@ -211,9 +211,9 @@ impl<T: Real, const N: usize> Star<'_, T, N> {
 
 /// Access to the links of the visited site of a field that is being written.
 ///
-/// One writer serves one site loop at a time. That loop hands each [`Site`] to one thread, and a
-/// shared writer reaches that site's own links only, so threads never meet. The type
-/// cannot enforce the first of these, which is why it stays inside the crate.
+/// Site loops that share a writer at one time must have no block in common. A loop hands each
+/// [`Site`] to one thread, and a shared writer reaches that site's own links only, so threads never
+/// meet. The type cannot enforce the first of these, which is why it stays inside the crate.
 pub(crate) struct Writer<'a, T, const N: usize> {
     view: View<'a, T, N>,
 }

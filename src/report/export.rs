@@ -42,7 +42,8 @@ pub fn csv_files(method: &Method, history: &History) -> Vec<(&'static str, Vec<u
     files.into_iter().filter_map(|(name, contents)| Some((name, contents?))).collect()
 }
 
-/// A column for each `chosen` table that has these `axes`.
+/// A column for each `chosen` table that has these `axes`. `metropolis` accepts once for all
+/// bridges, which is repeated for each.
 fn file(
     history: &History,
     steps: &str,
@@ -52,7 +53,10 @@ fn file(
     let shape: Vec<usize> = axes.iter().map(|(_, values)| values.len()).collect();
     let columns: Vec<_> = history
         .tables()
-        .filter(|(name, table)| chosen(name) && table.row_shape().get(1..) == Some(&shape))
+        .filter(|(name, table)| {
+            chosen(name)
+                && (table.row_shape().get(1..) == Some(&shape) || *name == tables::ACCEPTED)
+        })
         .collect();
     let streams = columns.first()?.1.row_shape()[0];
     let mut writer = csv::Writer::from_writer(Vec::new());
@@ -72,7 +76,9 @@ fn file(
             let labels = [*step, (entry / width) as f64]
                 .into_iter()
                 .chain(axes.iter().enumerate().map(label));
-            let values = columns.iter().map(|(_, table)| table.row(row)[entry]);
+            let values = columns
+                .iter()
+                .map(|(_, table)| table.row(row)[entry * table.row(row).len() / (streams * width)]);
             writer.write_record(labels.chain(values).map(|value| value.to_string())).ok()?;
         }
     }

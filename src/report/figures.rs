@@ -4,6 +4,7 @@ use super::chart::Chart;
 use super::estimate::Series;
 use super::{Charge, Estimate, Page, RungSummary};
 use crate::sampler::tables;
+use crate::stats::Weights;
 
 /// The most streams, or replicas, whose histories are drawn.
 const MOST_HISTORIES: usize = 4;
@@ -39,12 +40,10 @@ fn of_charge(name: &str, charge: &Charge, series: &Series<'_>, first_step: f64) 
     }
 
     let values = charge.history.concat();
-    let works =
-        charge.works.as_ref().map_or_else(|| vec![0.0; values.len()], |works| works.concat());
-    let least = works.iter().copied().fold(f64::INFINITY, f64::min);
+    let weights = charge.works.as_ref().map(|works| Weights::new(works).scaled().concat());
+    let weights = weights.unwrap_or_else(|| vec![1.0; values.len()]);
     let widest = values.iter().fold(0.0, |widest, q| q.abs().max(widest));
-    let weighted: Vec<_> =
-        values.into_iter().zip(works.iter().map(|work| (least - work).exp())).collect();
+    let weighted: Vec<_> = values.into_iter().zip(weights).collect();
     let density = Chart::new(format!("Distribution of Q on {name}"), ["Q", "density"])
         .line("", histogram(&weighted, (widest / 8.0).ceil().max(1.0) / 4.0));
 

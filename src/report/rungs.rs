@@ -56,9 +56,13 @@ impl RungSummary {
             averages.measured(tables::PLAQUETTE, &[]).map(|samples| averages.mean(samples));
         let curve = scale::curve(&averages, tables::ENERGY);
         let t0 = curve.as_ref().and_then(|curve| scale::crossing(&measurement.times, curve));
-        if let (Some(curve), None) = (&curve, &t0) {
-            let key =
-                if measurement.charge_at_t0 { "measure.flow_end" } else { "measure.flow_time" };
+        if let Some(curve) = curve.as_ref().filter(|curve| curve.len() > 1 && t0.is_none()) {
+            // Only gauge files have no finite coupling.
+            let key = match (method.rungs[0].beta.is_finite(), measurement.charge_at_t0) {
+                (false, _) => "--flow-time",
+                (true, false) => "measure.flow_time",
+                (true, true) => "measure.flow_end",
+            };
             warn(scale::advice(&measurement.times, curve, key));
         }
         let witnesses = [

@@ -32,10 +32,11 @@ impl RoundTrips {
             Some((0.5, paths.iter().map(|path| arrivals(path, (rungs - 1) as f64)).collect()))
         };
         let trips = combine((0..rungs).map(of_chain).collect::<Option<Vec<_>>>()?);
+        let streams = trips.len();
         let (count, rate) = (trips.iter().flatten().sum::<f64>() as usize, Observable::mean(trips));
         let steps = rungs as f64 * rounds.spacing / rate.value;
         // With few trips for each replica, those that are unfinished bias the time.
-        let trusted = count >= 10 * rungs * method.streams;
+        let trusted = count >= 10 * rungs * streams;
         let steps =
             (count > 0).then(|| Observable::derived(steps, &[(-steps / rate.value, &rate)]));
         Some(Self { count, steps: steps.and_then(|steps| rounds.estimate(&steps, trusted)) })

@@ -12,7 +12,7 @@ use crate::lattice::{Address, Lattice, Links, Purpose, Size, Sweep};
 use crate::observe::{Stepping, WilsonFlow};
 use crate::simd::Real;
 use crate::theory::{Boundary, Plaquettes, Rung, Theory};
-use crate::update::{Update, heatbath, overrelax};
+use crate::update::{Update, antithetic, heatbath, overrelax};
 
 /// Each kernel is repeated for about this many seconds.
 const SECONDS: f64 = 0.4;
@@ -102,6 +102,10 @@ fn bench_in<T: Real>(
     })?;
     record("overrelax", 1.0, &mut || {
         overrelax(&mut links, &couplings[0], Sweep::default());
+        Ok(())
+    })?;
+    record("antithetic", 1.0, &mut || {
+        antithetic(&mut links, &couplings[0], address(), Sweep::default());
         Ok(())
     })?;
     record("1 heatbath + 4 overrelax, per sweep", 5.0, &mut || {

@@ -1,8 +1,7 @@
-//! `checkpoint.h5`, from which a run resumes on any number of ranks, and `data.h5`.
+//! `checkpoint.h5`, from which a run resumes on any number of ranks.
 
 use std::path::Path;
 
-use hdf5::H5Type;
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
@@ -11,12 +10,10 @@ use crate::bridge::Protocol;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::io::gauge::{CHECKPOINT, Contents};
-use crate::io::{self, FieldFile, Format, History, Journal, Reader, Writer};
+use crate::io::{self, FieldFile, H5Type, History, Journal, Reader, Writer};
 use crate::report::{CoreSeconds, Facts};
-use crate::sampler::{Journey, Method, Sampler};
+use crate::sampler::{Journey, Sampler};
 use crate::simd::Real;
-
-const DATA: Format = Format { name: "lqflow data", version: 1 };
 
 /// The state of a run, but for its fields. Random numbers have none.
 #[derive(Default, Serialize, Deserialize)]
@@ -179,25 +176,6 @@ impl Checkpoint {
         file.close()?;
         world.barrier();
         if world.is_root() { io::commit_keeping_previous(&path) } else { Ok(()) }
-    }
-
-    /// Replaces `data.h5` by `history`. Not collective.
-    pub(super) fn write_data(
-        &self,
-        folder: &Folder,
-        method: &Method,
-        history: &History,
-    ) -> Result<()> {
-        let writer = Writer::create(&folder.data(), DATA)?;
-        writer.text("input", &self.input)?;
-        let (times, flowed) = (&method.measurement.times, method.flowed_rungs());
-        writer.array("measure/flow_time", &[times.len()], times)?;
-        writer.array("measure/flowed_rung", &[flowed.len()], &flowed)?;
-        let measured: Vec<usize> = method.measured_rungs().collect();
-        writer.array("measure/rung", &[measured.len()], &measured)?;
-        history.tables().try_for_each(|(name, table)| writer.table(name, table))?;
-        writer.close()?;
-        io::commit(&folder.data())
     }
 
     /// `lead_in` is the number of steps that do not count.

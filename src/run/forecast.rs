@@ -1,4 +1,4 @@
-//! The memory and the time that a job will need.
+//! What `lqflow check` foretells of a job.
 //!
 //! The time comes from timing each part of a step here, on one rank, and scaling it to the job's
 //! ranks by the cost model that plans them. A lattice too large for that is timed in part.
@@ -10,59 +10,13 @@ use std::time::{Duration, Instant};
 use super::input::Input;
 use super::models::Source;
 use super::probe::{Probe, probe_training};
-use super::{Machine, Plan, start, tuning};
+use super::{Machine, Plan, memory, start, tuning};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::flow::{Architecture, Model, Wiring};
-use crate::lattice::{Decomposition, Size, Traffic, volume};
-use crate::observe::Measurement;
-use crate::sampler::{Method, SamplerKind};
+use crate::flow::Model;
+use crate::lattice::{Decomposition, Size, Traffic};
+use crate::sampler::SamplerKind;
 use crate::simd::{Level, Real};
-
-/// The reals on a site of a gauge field.
-pub(super) const LINKS: usize = 48;
-
-/// The program itself, with MPI and HDF5.
-const PROGRAM_BYTES: f64 = 50e6;
-
-/// The reals per site of the scratch fields of a measurement or, if more, of a checkpoint's buffer.
-pub(super) fn measuring(measurement: &Measurement) -> usize {
-    let flow = if measurement.times.is_empty() { 0 } else { LINKS + 64 };
-    flow.max(LINKS * if measurement.wilson_loops > 0 { 3 } else { 1 })
-}
-
-/// The bytes that the busiest rank of `plan` needs for sampling.
-pub(super) fn memory<T>(method: &Method, architecture: Option<&Architecture>, plan: &Plan) -> f64 {
-    let patched = method
-        .anneal
-        .as_ref()
-        .map_or(architecture.and_then(|architecture| architecture.patch), |anneal| anneal.patch)
-        .is_some();
-    let moves = !patched && (architecture.is_some() || method.anneal.is_some());
-    let copies = match method.kind {
-        SamplerKind::Jarzynski => method.population * plan.rounds_at_once::<T>(method),
-        SamplerKind::Metropolis => 2,
-        _ => usize::from(moves),
-    };
-    let smeared = architecture
-        .filter(|_| !patched)
-        .map_or(0, |architecture| 72 * (2 * architecture.smearing + 1));
-    let bytes = |subgroup: &super::Subgroup| {
-        let reals =
-            LINKS * subgroup.chains.len() * (1 + copies) + smeared + measuring(&method.measurement);
-        (reals * size_of::<T>()) as f64 * subgroup.decomposition.stored_sites() as f64
-    };
-    let lanes = volume(plan.subgroups[0].decomposition.fold);
-    let stacked = method.anneal.as_ref().and_then(|anneal| anneal.patch);
-    let stack = stacked.map_or(0, |patch| LINKS * lanes * volume(patch.size()) * size_of::<T>());
-    // On a patch every site has weights of its own. An evolution keeps one flow, in every lane of a stack.
-    let flows = if method.anneal.is_some() { lanes } else { method.rungs.len() - 1 };
-    let weights = |architecture: &Architecture| {
-        Some(volume(architecture.patch?.size()) * Wiring::new(*architecture).weights_per_site())
-    };
-    let tables = (architecture.and_then(weights).unwrap_or(0) * flows * size_of::<T>()) as f64;
-    PROGRAM_BYTES + stack as f64 + tables + plan.subgroups.iter().map(bytes).fold(0.0, f64::max)
-}
 
 /// What `lqflow check` finds.
 #[derive(Debug)]
@@ -117,7 +71,8 @@ pub(super) fn forecast<T: Real>(input: &Input, ranks: usize, level: Level) -> Re
     let tuning = pilot.elapsed().as_secs_f64();
     let (method, planner) = (input.method(), input.planner::<T>(level));
     let plan = planner.plan(ranks)?;
-    let mut memory = memory::<T>(&method, source.as_ref().map(Source::architecture), &plan);
+    let mut memory =
+        memory::sampling::<T>(&method, source.as_ref().map(Source::architecture), &plan);
     let (train, model) = match source {
         Some(Source::Trained(recipe)) => {
             memory += recipe.memory(threads, ranks);

@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use log::warn;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::{Plan, Planner};
 use crate::comm::Comm;
@@ -126,28 +125,5 @@ impl Machine {
             spread,
             lattice: own.map(|own| Lattice::new(&own.decomposition, comm, self.level)),
         })
-    }
-
-    /// Refuses a job whose ranks each need more `bytes` than their node has for them. `key` names
-    /// the cause. Collective.
-    pub(super) fn check_memory(&self, key: &str, bytes: f64) -> Result<()> {
-        self.agree(Self::check_memory_alone(key, bytes * self.world.node().size() as f64))
-    }
-
-    /// The same for all that this node needs. Not collective.
-    pub(super) fn check_memory_alone(key: &str, bytes: f64) -> Result<()> {
-        let system = System::new_with_specifics(
-            RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-        );
-        let has = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
-            as f64;
-        // A system that does not tell reports 0.
-        if has == 0.0 || bytes <= has {
-            return Ok(());
-        }
-        let [needs, has] = [bytes, has].map(|bytes| bytes / 1e9);
-        Err(Error::Input(format!(
-            "{key}: it needs {needs:.1} GB of memory on a node that has {has:.1} GB; use more nodes or a smaller lattice"
-        )))
     }
 }

@@ -1,16 +1,16 @@
-//! Commands on gauge files: their observables, and conversion.
+//! The observables of gauge files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::folder::Folder;
-use super::{Machine, Planner, forecast};
+use super::{Machine, Planner, memory};
 use crate::error::{Error, Result};
 use crate::io::History;
-use crate::io::gauge::{GaugeFile, GaugeFormat, Saving, link_trace};
-use crate::lattice::{Links, Size};
+use crate::io::gauge::{GaugeFile, GaugeFormat, link_trace};
+use crate::lattice::{Links, SITE_REALS, Size};
 use crate::observe::{Measurement, Meter, Sample};
 use crate::report::{Facts, Page, Summary};
 use crate::sampler::{Method, tables};
@@ -39,7 +39,7 @@ pub struct Measured {
 type Loaded = Option<(Links<f64>, Theory)>;
 
 /// `size` serves a file that states none. `reals` per site will be needed.
-fn load(
+pub(super) fn load(
     path: &Path,
     size: Option<Size>,
     reals: usize,
@@ -68,8 +68,7 @@ pub fn measure(
     measurement: &Measurement,
     machine: &Machine,
 ) -> Result<Option<Measured>> {
-    let (file, loaded) =
-        load(path, size, forecast::LINKS + forecast::measuring(measurement), machine)?;
+    let (file, loaded) = load(path, size, SITE_REALS + memory::measuring(measurement), machine)?;
     let largest =
         loaded.as_ref().map_or(usize::MAX, |(_, theory)| Measurement::largest_loop(theory));
     let fault = || {
@@ -133,35 +132,4 @@ pub fn summarize_files(
     };
     folder.write_results(&page)?;
     Ok(summary)
-}
-
-/// What `lqflow convert` is to do.
-#[derive(Debug)]
-pub struct Conversion {
-    /// The file to read.
-    pub from: PathBuf,
-    /// The extents of its lattice, if it states none.
-    pub size: Option<Size>,
-    /// The file to write.
-    pub to: PathBuf,
-    /// Its format.
-    pub format: GaugeFormat,
-    /// Whether it may replace a file.
-    pub force: bool,
-}
-
-impl Conversion {
-    /// Converts, keeping the precision where the format has a choice.
-    pub fn run(&self, machine: &Machine) -> Result<()> {
-        if machine.world.any(self.to.exists() && !self.force) {
-            return Err(Error::Input(format!(
-                "{} exists; give --force to replace it",
-                self.to.display()
-            )));
-        }
-        let (file, loaded) = load(&self.from, self.size, 2 * forecast::LINKS, machine)?;
-        let Some((links, Theory { boundary, .. })) = loaded else { return Ok(()) };
-        Saving { format: self.format, double: file.is_double(), boundary, step: 0 }
-            .write(&self.to, &links)
-    }
 }

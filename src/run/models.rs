@@ -4,14 +4,12 @@ use std::path::Path;
 
 use log::warn;
 
-use super::Machine;
 use super::builtin::MODELS;
 use super::folder::Folder;
 use super::input::{BUILTIN, BridgeKind, Input};
 use crate::error::{Error, InFile, Result};
 use crate::flow::{Architecture, Model};
 use crate::io;
-use crate::lattice::volume;
 use crate::theory::Rung;
 use crate::train::Training;
 
@@ -90,26 +88,6 @@ impl Recipe {
             input.architecture(start.as_ref().map(|model| &model.description.architecture));
         let training = input.training(&architecture, start.as_ref().map(Model::hash));
         Ok(Self { architecture, rungs: input.method().rungs, training, start })
-    }
-
-    /// Refuses a training that cannot fit. Collective.
-    pub(super) fn check_memory(&self, machine: &Machine) -> Result<()> {
-        machine.check_memory(
-            "train.size",
-            self.memory(rayon::current_num_threads(), machine.world.size()),
-        )
-    }
-
-    /// The bytes that its fields take on one of `ranks` ranks, each with so many `threads`.
-    pub(super) fn memory(&self, threads: usize, ranks: usize) -> f64 {
-        let (Architecture { passes, mask, smearing, patch, .. }, sites) =
-            (self.architecture, volume(self.training.size) as f64);
-        let chains = (self.rungs.len() - 1) * self.training.batch;
-        let tape = 48 * (passes * mask * (4 + mask) + 2) + 72 * (6 * smearing + 4);
-        let taped = patch.map_or(sites, |patch| volume(patch.size()) as f64);
-        let own = chains.div_ceil(ranks);
-        // A checkpoint gathers all chains.
-        4.0 * (48.0 * sites * (own + 2 * chains) as f64 + taped * (tape * threads.min(own)) as f64)
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::lattice::{Decomposition, Size, volume};
+use crate::lattice::{Decomposition, SITE_REALS, Size, volume};
 use crate::sampler::{Method, SamplerKind};
 
 /// The memory of a rank that copies may take while they wait for an evolution.
@@ -168,7 +168,7 @@ impl Plan {
         let rounds = |subgroup: &Subgroup| {
             let (cut, copies) = (subgroup.decomposition, subgroup.chains.len() * method.population);
             let patches = volume(cut.fold) * subgroup.ranks.len();
-            patches.min(WAITING_BYTES / (48 * size_of::<T>() * cut.stored_sites())) / copies
+            patches.min(WAITING_BYTES / (SITE_REALS * size_of::<T>() * cut.stored_sites())) / copies
         };
         let waits =
             method.kind == SamplerKind::Jarzynski && method.has_stacks() && method.rungs.len() == 2;

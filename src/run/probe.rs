@@ -9,7 +9,7 @@ use crate::comm::Comm;
 use crate::error::Result;
 use crate::flow::Model;
 use crate::lattice::{Address, Lattice, Links, Purpose, Size, volume};
-use crate::observe::Meter;
+use crate::observe::{Measurement, Meter};
 use crate::sampler::Method;
 use crate::simd::{Level, Real};
 use crate::theory::{Plaquettes, Theory};
@@ -75,12 +75,17 @@ impl Probe {
         (0..3).try_for_each(|_| step())?;
         let update = timed(step)?;
 
-        let meter = Meter::new(&method.measurement, &plaquettes, theory.boundary);
+        let wilson_loops = method.measurement.wilson_loops.min(Measurement::largest_loop(&theory));
+        let meter = Meter::new(
+            &Measurement { wilson_loops, ..method.measurement.clone() },
+            &plaquettes,
+            theory.boundary,
+        );
         let [plain, flowed] =
             [false, true].map(|flowed| timed(|| meter.read(&links, flowed).map(drop)));
         let mut crossings = [0.0; 2];
         if rungs.len() == 2 {
-            // Shells are updated in a cycle of up to 81 steps.
+            // So many steps are a whole cycle of the usual five shells, and of a sixth.
             let short = method.anneal.clone().map(|anneal| Anneal {
                 steps: anneal.steps.min(if anneal.patch.is_some() { 243 } else { 4 }),
                 ..anneal

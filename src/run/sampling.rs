@@ -2,17 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use hdf5::H5Type;
 use log::info;
 
 use super::checkpoint::Checkpoint;
 use super::clock::{Clock, Next};
 use super::folder::Folder;
 use super::input::Input;
-use super::{Machine, Outcome, analysis, ensemble};
+use super::{Machine, Outcome, analysis, data, ensemble};
 use crate::error::Result;
-use crate::io::History;
-use crate::lattice::volume;
+use crate::io::{H5Type, History};
+use crate::lattice::{SITE_REALS, volume};
 use crate::sampler::{Sampler, SamplerKind, tables};
 use crate::simd::Real;
 
@@ -198,7 +197,7 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
 
     /// Rewrites `data.h5` and the list of saved fields. Not collective.
     fn export(&self) -> Result<()> {
-        self.checkpoint.write_data(&self.folder, self.sampler.method(), &self.history)?;
+        data::write(&self.checkpoint.input, &self.folder, self.sampler.method(), &self.history)?;
         ensemble::write_index(&self.folder, self.sampler.method(), &self.history)
     }
 
@@ -218,7 +217,7 @@ impl<'a, T: Real + H5Type> Run<'a, T> {
             let method = self.sampler.method();
             let values: usize = self.history.tables().map(|(_, table)| table.values().len()).sum();
             if last
-                || values < method.chains() * volume(method.theory.size) * 48
+                || values < method.chains() * volume(method.theory.size) * SITE_REALS
                 || 4 * values >= 5 * self.exported
             {
                 self.export()?;

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Instant;
 
-use hdf5::H5Type;
 use log::{info, warn};
 
 use super::checkpoint::{Checkpoint, State};
@@ -12,11 +11,11 @@ use super::folder::Folder;
 use super::input::Input;
 use super::models::Source;
 use super::sampling::Run;
-use super::{Custom, Machine, Outcome, forecast, training, tuning};
+use super::{Custom, Machine, Outcome, memory, training, tuning};
 use crate::error::{Error, Result};
 use crate::flow::Model;
 use crate::io::gauge::GaugeFile;
-use crate::io::{self, History};
+use crate::io::{self, H5Type, History};
 use crate::lattice::{Address, Purpose};
 use crate::sampler::Sampler;
 use crate::simd::Real;
@@ -35,7 +34,14 @@ pub(super) fn run<T: Real + H5Type>(
     if custom.map.is_some() && (source.is_some() || asked.method().rungs.len() == 1) {
         return Err(Error::Input("bridge.kind: this program brings its own map, which needs a ladder and \"none\" or \"anneal\"".into()));
     }
-    
+
+    let patches = custom.map.as_ref().map(|map| map().patch()).zip(asked.method().anneal);
+    if let Some((needed, _)) = patches.filter(|(needed, anneal)| *needed != anneal.patch) {
+        let extent = needed.map_or(0, |patch| patch.extent);
+        return Err(Error::Input(format!(
+            "bridge.patch: the map of this program acts on another region; make it {extent}"
+        )));
+    }
     let pilot = Instant::now();
     let input = &match tuning::settle::<T>(asked, machine) {
         Err(stopped @ Error::Stopped) => {
@@ -51,11 +57,11 @@ pub(super) fn run<T: Real + H5Type>(
     };
     let (method, resolved) = (input.method(), input.resolved()?);
     let plan = machine.plan(&input.planner::<T>(machine.level))?;
-    machine.check_memory("lattice.size", forecast::memory::<T>(&method, architecture, &plan))?;
+    machine.check_memory("lattice.size", memory::sampling::<T>(&method, architecture, &plan))?;
     if let Some(vacuum) = super::vacuum_of(input) {
         let plan = vacuum.planner::<T>(machine.level).plan(world.size())?;
-let bytes = forecast::memory::<T>(&vacuum.method(), architecture, &plan);
-machine.check_memory("lattice.vacuum_size", bytes)?;
+        let bytes = memory::sampling::<T>(&vacuum.method(), architecture, &plan);
+        machine.check_memory("lattice.vacuum_size", bytes)?;
     }
     if let Some(Source::Trained(recipe)) = &source {
         recipe.check_memory(machine)?;

@@ -8,10 +8,10 @@ use log::info;
 use super::checkpoint::Checkpoint;
 use super::folder::Folder;
 use super::input::Input;
-use super::{Machine, Planner, forecast, start};
+use super::{Machine, Planner, start};
 use crate::error::Result;
 use crate::io;
-use crate::lattice::Decomposition;
+use crate::lattice::{Decomposition, SITE_REALS};
 use crate::sampler::Method;
 use crate::simd::Real;
 
@@ -35,8 +35,7 @@ fn check_early<T: Real>(asked: &Input, folder: &Folder, machine: &Machine) -> Re
     let (size, world) = (asked.method().theory.size, &machine.world);
     let sites =
         Decomposition::for_at_most(size, machine.level.lanes::<T>(), world.size()).stored_sites();
-    machine
-        .check_memory("lattice.size", (forecast::LINKS * size_of::<T>()) as f64 * sites as f64)?;
+    machine.check_memory("lattice.size", (SITE_REALS * size_of::<T>()) as f64 * sites as f64)?;
     let unstarted = world.is_root() && !folder.has_checkpoint();
     machine.agree(if unstarted {
         folder.check_unused().and(start::starting_file(asked).map(drop))

@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use super::measure::Readings;
 use super::{Chain, Keeper, Method, Sampler, Subgroup, tables};
-use crate::bridge::{Anneal, Direction, Ledger, Route};
+use crate::bridge::{Direction, Ledger, Route};
 use crate::error::{Error, Result};
 use crate::io::History;
 use crate::lattice::{Address, Purpose};
 use crate::simd::Real;
+use crate::stats::Weights;
 
 /// A population is resampled when the effective fraction of its members falls below this.
 const LEAST_EFFECTIVE: f64 = 0.5;
@@ -60,8 +61,7 @@ impl<T: Real> Sampler<T> {
 
     /// The fraction of their way that they have gone.
     pub fn travelled(&self) -> Option<f64> {
-        let legs =
-            self.method.anneal.as_ref().map_or(1, Anneal::legs) * (self.method.rungs.len() - 1);
+        let legs = self.method.legs() * (self.method.rungs.len() - 1);
         self.journey.as_ref().map(|journey| journey.legs as f64 / legs as f64)
     }
 
@@ -130,7 +130,7 @@ impl<T: Real> Sampler<T> {
     /// Takes the copies up the ladder, or further up, until they arrive or `pause` says so.
     fn travel(&mut self, rows: &mut History, pause: &mut dyn FnMut() -> bool) -> Result<f64> {
         let (copies, bridges) = (self.method.copies(), self.method.rungs.len() - 1);
-        let legs = self.method.anneal.as_ref().map_or(1, Anneal::legs);
+        let legs = self.method.legs();
         let (rounds, mut measuring) = (&std::mem::take(&mut self.waiting), 0.0);
         let measured = rounds.iter().filter(|round| round.measure).count();
         if !self.is_travelling() {
@@ -245,17 +245,16 @@ fn resample<T: Real>(
 ) {
     let (size, bridges) = (population.len(), ledgers.len() / population.len());
     let works: Vec<f64> = ledgers.chunks(bridges).map(total_work).collect();
-    let least = works.iter().copied().fold(f64::INFINITY, f64::min);
-    let weights: Vec<f64> = works.iter().map(|work| (least - work).exp()).collect();
-    let mean = weights.iter().sum::<f64>() / size as f64;
-    let mean_square = weights.iter().map(|weight| weight * weight).sum::<f64>() / size as f64;
-    if mean * mean >= LEAST_EFFECTIVE * mean_square {
+    let all = Weights::new(std::slice::from_ref(&works));
+    if all.effective_fraction().value >= LEAST_EFFECTIVE {
         return;
     }
+    let weights = &all.scaled()[0];
+    let mean = weights.iter().sum::<f64>() / size as f64;
     // A comb with one tooth per member is laid over the weights at a random offset.
     let mut reach = address.generator().random::<f64>();
     let (mut offspring, mut teeth) = (Vec::new(), 0);
-    for weight in &weights {
+    for weight in weights {
         reach += weight / mean;
         offspring.push((reach as usize).min(size) - teeth);
         teeth = (reach as usize).min(size);
@@ -267,6 +266,6 @@ fn resample<T: Real>(
         heir.links.copy_from(&parent.links);
     }
     for (own, work) in ledgers.chunks_mut(bridges).zip(works) {
-        own[bridge].work += least - mean.ln() - work;
+        own[bridge].work += all.free_energy().value - work;
     }
 }

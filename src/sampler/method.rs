@@ -13,10 +13,11 @@ use crate::theory::{Rung, Theory};
 use crate::update::Update;
 
 /// How work becomes statistics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SamplerKind {
     /// One Markov chain, and no bridges.
+    #[default]
     Chain,
     /// One chain on each rung, with swaps between neighbours.
     Exchange,
@@ -108,6 +109,11 @@ impl Method {
     /// The number of fields that are measured on each rung: the streams, times the population.
     pub fn copies(&self) -> usize {
         self.streams * self.population
+    }
+
+    /// The [legs](Anneal::legs) of each bridge.
+    pub(super) fn legs(&self) -> usize {
+        self.anneal.as_ref().map_or(1, Anneal::legs)
     }
 
     /// Whether its bridges are evolutions on a patch, which take one vector lane each.

@@ -1,5 +1,5 @@
-//! Samplers turn the work of bridges into exact statistics. They know nothing of what a bridge is
-//! made of. Every method of [`Sampler`] is collective over all ranks.
+//! Samplers turn the work of bridges into exact statistics. None of them depends on what a
+//! bridge is made of. Every method of [`Sampler`] is collective over all ranks.
 //!
 //! Chains are numbered stream by stream. Each lives on one rank subgroup and stays there; under
 //! `exchange` it is its rung that changes.

@@ -21,6 +21,11 @@ impl Weights {
         Self { mean: Observable::mean(scaled.clone()), scaled, least }
     }
 
+    /// The weights in units of the largest, by stream and sample.
+    pub fn scaled(&self) -> &[Vec<f64>] {
+        &self.scaled
+    }
+
     /// `<w O> / <w>`.
     pub fn average(&self, mut samples: Vec<Vec<f64>>) -> Observable {
         samples

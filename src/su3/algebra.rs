@@ -86,16 +86,6 @@ impl<V: Number> Algebra<V> {
         self
     }
 
-    /// `yes` where `mask` holds, `no` elsewhere.
-    #[inline(always)]
-    pub fn select(mask: V::Mask, yes: &Self, no: &Self) -> Self {
-        let mut chosen = *no;
-        for a in 0..8 {
-            chosen.0[a] = V::select(mask, yes.0[a], no.0[a]);
-        }
-        chosen
-    }
-
     /// `Im det X`. The determinant has no real part.
     #[inline(always)]
     pub fn determinant(&self) -> V {

@@ -17,7 +17,7 @@ pub struct Traces {
     pub bulk: f64,
     /// Over the defect.
     pub defect: f64,
-    /// The part of `bulk` that lies in the planes of space.
+    /// The part of both that lies in the planes of space.
     pub spatial: f64,
 }
 
@@ -77,14 +77,17 @@ impl<T: Real> Plaquettes<T> {
             for (count, part) in counts.iter_mut().zip(parts) {
                 count.add_term(kinds.iter().map(|kind| kind.coupling(part)).sum());
             }
-            counts[2].add_term(kinds[..3].iter().map(|kind| kind.coupling(parts[0])).sum());
+            counts[2]
+                .add_term(kinds[..3].iter().map(|kind| kind.coupling(Rung::uniform(1.0))).sum());
         }
         Sum::across(lattice.comm(), &mut counts);
         Self {
             lattice: Arc::clone(lattice),
             weights: parts
                 .map(|part| kinds.values(24, |kinds, column| kinds[column].coupling(part))),
-            defect_blocks: kinds.blocks_with(lattice, |kinds| PLANES.iter().any(|(mu, side)| kinds[6 * mu + side] == Kind::Defect)),
+            defect_blocks: kinds.blocks_with(lattice, |kinds| {
+                PLANES.iter().any(|(mu, side)| kinds[6 * mu + side] == Kind::Defect)
+            }),
             counts: Traces {
                 bulk: counts[0].value(),
                 defect: counts[1].value(),
@@ -107,8 +110,8 @@ impl<T: Real> Plaquettes<T> {
     /// The staple weights `beta_p / 3`.
     pub fn couplings(&self, rung: Rung) -> Couplings<T> {
         // An evolution needs new ones at every step.
-let weights = Kind::ALL.map(|kind| kind.coupling(rung) / 3.0);
-Couplings(self.kinds.values(24, |kinds, column| weights[kinds[column] as usize]))
+        let weights = Kind::ALL.map(|kind| kind.coupling(rung) / 3.0);
+        Couplings(self.kinds.values(24, |kinds, column| weights[kinds[column] as usize]))
     }
 
     /// The same on a stack whose first fields are on these `rungs`.
@@ -170,7 +173,7 @@ impl<T: Real> SiteKernel<T, 3> for TraceKernel<'_, T> {
         for plane in 0..6 {
             let (mu, side) = PLANES[plane];
             if plane == 3 {
-                sums[2] = sums[0];
+                sums[2] = sums[0] + sums[1];
             }
             let trace = plaquette_trace::<V>(&self.links.star(site, mu), side);
             for part in 0..2 {

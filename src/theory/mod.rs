@@ -4,11 +4,13 @@
 //! coupling. [`Plaquettes`] is a theory laid out on a lattice.
 
 mod action;
+mod patch;
 mod staple;
 
 use serde::{Deserialize, Serialize};
 
 pub use action::{Plaquettes, Traces};
+pub use patch::{MAX_PATCH, Patch};
 pub use staple::{Couplings, staple};
 
 use crate::lattice::{Coord, Size};
@@ -94,8 +96,8 @@ pub enum Kind {
 }
 
 impl Kind {
-/// In the order of their numbers.
-const ALL: [Self; 4] = [Self::Absent, Self::Border, Self::Bulk, Self::Defect];
+    /// In the order of their numbers.
+    const ALL: [Self; 4] = [Self::Absent, Self::Border, Self::Bulk, Self::Defect];
 
     /// The coupling of such a plaquette.
     pub fn coupling(self, rung: Rung) -> f64 {

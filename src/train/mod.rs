@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use checkpoint::training_seconds;
 pub use monitor::Window;
@@ -81,6 +81,11 @@ impl Training {
     /// The number of epochs in which the optimiser also renews its basis.
     pub fn renewals(&self) -> usize {
         self.epochs.min(ROTATE_EVERY - 1) + self.epochs / ROTATE_EVERY
+    }
+
+    /// The shape of the defect that the model of `description` was trained on.
+    pub fn defect_shape_of(description: &Description) -> DefectShape {
+        DefectShape::deserialize(&description.training["defect_shape"]).unwrap_or_default()
     }
 
     /// The description of the model that it makes.

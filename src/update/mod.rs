@@ -1,5 +1,6 @@
 //! Monte Carlo updates that leave `exp(-S)` invariant. All of them are collective.
 
+mod antithetic;
 mod haar;
 mod heatbath;
 mod overrelax;
@@ -7,6 +8,7 @@ mod subgroups;
 
 use serde::{Deserialize, Serialize};
 
+pub use antithetic::antithetic;
 pub use haar::randomize;
 pub use heatbath::heatbath;
 pub use overrelax::overrelax;

@@ -32,6 +32,7 @@ fn anneal(steps: usize, patch: Option<Patch>) -> Anneal {
         gain: 1.0,
         update: Update { heatbath: 1, overrelax: 0 },
         patch,
+        antithetic: false,
     }
 }
 
@@ -93,7 +94,8 @@ fn the_way_back_retraces_the_way_there() {
 /// visits last. Those are on the first time slice on the way there, and on the last on the way back.
 #[test]
 fn the_way_back_sweeps_a_patch_in_the_opposite_order() {
-    let ball = Theory { defect_size: 4, defect_shape: DefectShape::Ball, ..Theory::periodic([6; 4]) };
+    let ball =
+        Theory { defect_size: 4, defect_shape: DefectShape::Ball, ..Theory::periodic([6; 4]) };
     let (rungs, start) = ([Rung::uniform(1000.0); 2], hot::<f64>(ball.size, Level::detect(), 1));
     let plaquettes = Arc::new(Plaquettes::new(start.lattice(), &ball));
     let evolution = anneal(1, Some(Patch { extent: 6, defect_size: 4 }));
@@ -115,6 +117,21 @@ fn the_way_back_sweeps_a_patch_in_the_opposite_order() {
         };
         assert!(force(first) > 1.2 * force(last), "{} {}", force(first), force(last));
     }
+}
+
+#[test]
+fn antithetic_sweeps_give_the_same_free_energy_with_less_variance() {
+    let [plain, reflecting] = [false, true].map(|antithetic| {
+        let method = Method {
+            anneal: Some(Anneal { antithetic, ..anneal(16, None) }),
+            ..method(SamplerKind::Jarzynski, &[7.0, 7.2].map(Rung::uniform))
+        };
+        summarize(&method, &sample(&method, None, true, 500)).bridges.remove(0)
+    });
+    let [found, expected] = [&reflecting, &plain].map(|bridge| bridge.delta_f.unwrap());
+    assert_close(found.mean, expected.mean, 4.0 * found.error.hypot(expected.error));
+    let [less, more] = [reflecting, plain].map(|bridge| bridge.work_variance.unwrap().mean);
+    assert!(less < 0.8 * more, "{less} {more}");
 }
 
 #[test]

@@ -24,8 +24,8 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("lattice.defect_size=9", ["lattice.defect_size", "from 1 to 8"]),
         ("lattice.defect_size=7", ["lattice.defect_size", "at most 6"]),
         ("lattice.defect_shape=Ball lattice.defect_size=1", ["lattice.defect_size", "from 2 to 8"]),
-("lattice.defect_shape=bal", ["lattice.defect_shape", "did you mean `ball`"]),
-("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
+        ("lattice.defect_shape=bal", ["lattice.defect_shape", "did you mean `ball`"]),
+        ("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
         ("ladder.defect_beta=[6]", ["ladder.defect_beta", "from 2"]),
         ("ladder.defect_beta=[nan,6]", ["ladder.defect_beta", "from 0"]),
         ("ladder.beta=[5,6]", ["ladder", "not both"]),
@@ -146,10 +146,9 @@ fn the_reference_has_the_defaults_of_the_parser() {
     let resolved: toml::Table =
         std::fs::read_to_string(sandbox.path("out/input.toml")).unwrap().parse().unwrap();
     let mut checked = 0;
-    for (key, default) in reference()
-        .into_iter()
-        .filter(|(key, _)| !["bridge.kind", "lattice.defect_size", "lattice.defect_shape"].contains(&key.as_str()))
-    {
+    for (key, default) in reference().into_iter().filter(|(key, _)| {
+        !["bridge.kind", "lattice.defect_size", "lattice.defect_shape"].contains(&key.as_str())
+    }) {
         if let Ok(default) = default.trim_matches('`').parse::<toml::Value>() {
             let (table, name) = key.split_once('.').unwrap();
             assert_eq!(resolved[table][name], default, "{key}");

@@ -160,7 +160,8 @@ impl Naive {
         let from_centre = |d: usize| {
             let centre = if d == 3 { -0.5 } else { (theory.defect_size as f64 - 1.0) / 2.0 };
             let middle = x[d] as f64 + if d == mu || d == nu { 0.5 } else { 0.0 };
-            let images = [-1.0, 0.0, 1.0].map(|turns| middle + turns * self.size[d] as f64 - centre);
+            let images =
+                [-1.0, 0.0, 1.0].map(|turns| middle + turns * self.size[d] as f64 - centre);
             images.map(f64::abs).into_iter().fold(f64::INFINITY, f64::min)
         };
         if theory.defect_shape == DefectShape::Ball {

@@ -2,7 +2,7 @@
 
 use lqflow::comm::Job;
 
-use crate::support::{Sandbox, checked, launch, physics};
+use crate::support::{Sandbox, assert_close, checked, launch, physics};
 
 /// With a flow trained on the way, and with extents that fold into odd ones.
 const DEFECT: &str = r#"
@@ -41,6 +41,26 @@ fn a_trained_run_is_the_same_on_any_ranks_and_threads() {
         checked(0, command.env("RAYON_NUM_THREADS", threads).output().unwrap());
         assert_eq!(physics(sandbox.summary(&output)), expected, "{output}");
         assert!(model(&output) == model("alone"), "{output}");
+    }
+}
+
+#[test]
+fn a_ball_is_closed_alike_on_any_ranks_and_threads() {
+    let sandbox = Sandbox::new(
+        r#"
+lattice = { size = 6, beta = 6.0, defect_size = 3, defect_shape = "ball" }
+sampler = { every = 1 }
+bridge = { steps = 10, protocol = "linear" }
+measure = { flow_time = 0 }
+run = { thermalize = 2, steps = 20 }
+"#,
+    );
+    let expected = physics(sandbox.run(0, "alone", ""));
+    assert_close(expected["rungs"][0]["defect_beta"].as_f64().unwrap(), 5.4, 1e-12);
+    for (ranks, threads) in [(0, "3"), (3, "1")] {
+        let mut command = sandbox.command(ranks, &format!("job.toml --set run.output={ranks}x"));
+        checked(0, command.env("RAYON_NUM_THREADS", threads).output().unwrap());
+        assert_eq!(physics(sandbox.summary(&format!("{ranks}x"))), expected);
     }
 }
 

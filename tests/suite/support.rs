@@ -35,7 +35,7 @@ pub fn theories(size: Size) -> [Theory; 4] {
         periodic,
         Theory { boundary: Boundary::Open, ..periodic },
         Theory { defect_size: 2, ..periodic },
-Theory { defect_size: 3, defect_shape: DefectShape::Ball, ..periodic },
+        Theory { defect_size: 3, defect_shape: DefectShape::Ball, ..periodic },
     ]
 }
 

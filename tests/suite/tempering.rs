@@ -87,6 +87,7 @@ fn annealed_swaps_alone_give_the_target_its_distribution() {
         gain: 1.0,
         update: method.update,
         patch: Some(PATCH),
+        antithetic: false,
     };
     let method = Method { anneal: Some(anneal), ..method };
     let history = sample_by_swaps_alone(&method, 2000);
@@ -99,11 +100,12 @@ fn a_ball_is_closed_exactly_by_swaps_and_by_weights() {
     let mut swapping = on_a_defect(&[2.0, 4.0]);
     (swapping.theory.defect_size, swapping.theory.defect_shape) = (2, DefectShape::Ball);
     swapping.anneal = Some(Anneal {
-        steps: 6,
+        steps: 12,
         protocol: Protocol::default(),
         gain: 1.0,
         update: swapping.update,
         patch: Some(Patch { extent: 4, defect_size: 2 }),
+        antithetic: true,
     });
     let history = sample_by_swaps_alone(&swapping, 1000);
     check_against_plain_chains(&swapping, &history, 0.003);

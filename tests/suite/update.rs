@@ -1,8 +1,8 @@
-use lqflow::lattice::{Lattice, LinkSet, Links, Sweep, coordinates};
+use lqflow::lattice::{Address, Lattice, LinkSet, Links, Sweep, coordinates};
 use lqflow::simd::{Level, Real};
 use lqflow::stats::Observable;
-use lqflow::theory::{Plaquettes, Rung, Theory};
-use lqflow::update::{Update, heatbath, overrelax};
+use lqflow::theory::{Couplings, Plaquettes, Rung, Theory};
+use lqflow::update::{Update, antithetic, heatbath, overrelax};
 
 use crate::naive::{self, Naive};
 use crate::support::{address, assert_agrees, assert_close, hot, levels, theories, warm};
@@ -35,7 +35,8 @@ fn overrelaxation_keeps_the_action_and_moves_the_links() {
 #[test]
 fn a_sweep_of_some_links_is_undone_by_its_reverse_alone() {
     let stack = Lattice::<f64>::stack([6; 4], Level::detect());
-    let couplings = Plaquettes::new(&stack, &Theory::periodic([6; 4])).couplings(Rung::uniform(6.0));
+    let couplings =
+        Plaquettes::new(&stack, &Theory::periodic([6; 4])).couplings(Rung::uniform(6.0));
     let mut start = Links::cold(&stack);
     (0..3).for_each(|step| Update::default().apply(&mut start, &couplings, address(step)));
     let chosen = |x: [usize; 4], mu: usize| x[0] + x[1] + mu < 6;
@@ -74,12 +75,16 @@ fn the_plaquette_is_exact_at_strong_coupling() {
 }
 
 /// Integrating by parts gives `<|grad S|^2> = <Laplacian S>` at any coupling.
-fn check_schwinger_dyson<T: Real>(theory: &Theory, rung: Rung) {
+fn check_schwinger_dyson<T: Real>(
+    theory: &Theory,
+    rung: Rung,
+    sweep: fn(&mut Links<T>, &Couplings<T>, Address, Sweep<'_>),
+) {
     let (mut links, plaquettes) = warm::<T>(theory, rung);
     let couplings = plaquettes.couplings(rung);
     let (mut gradients, mut laplacians) = (Vec::new(), Vec::new());
     for step in 0..400 {
-        heatbath(&mut links, &couplings, address(step), Sweep::default());
+        sweep(&mut links, &couplings, address(step), Sweep::default());
         let loops: Vec<_> = Naive::of(&links).all_loops(theory, rung).collect();
         gradients.push(loops.iter().flat_map(naive::project).map(|x| x * x).sum());
         laplacians.push(loops.iter().map(|loops| 8.0 / 3.0 * naive::trace(loops).re).sum());
@@ -95,9 +100,39 @@ fn the_heatbath_obeys_the_schwinger_dyson_equation() {
     for (theory, beta) in
         [(periodic, 1.5), (periodic, 3.0), (open, 5.8), (defect, 6.3), (periodic, 30.0)]
     {
-        check_schwinger_dyson::<f64>(&theory, Rung { beta, defect_beta: 0.0 });
+        check_schwinger_dyson::<f64>(&theory, Rung { beta, defect_beta: 0.0 }, heatbath);
     }
-    check_schwinger_dyson::<f32>(&periodic, Rung::uniform(6.0));
+    check_schwinger_dyson::<f32>(&periodic, Rung::uniform(6.0), heatbath);
+}
+
+#[test]
+fn antithetic_sweeps_obey_the_schwinger_dyson_equation() {
+    let [periodic, _, slab, ball] = theories([4, 4, 4, 6]);
+    for (theory, beta, defect_beta) in [(periodic, 3.0, 3.0), (slab, 6.3, 0.0), (ball, 6.3, 4.0)] {
+        check_schwinger_dyson::<f64>(&theory, Rung { beta, defect_beta }, antithetic);
+    }
+    check_schwinger_dyson::<f32>(&periodic, Rung::uniform(6.0), antithetic);
+}
+
+/// Links that share no plaquette come back unless one of their six tests fails.
+#[test]
+fn a_reversed_antithetic_sweep_brings_most_links_back() {
+    let stack = Lattice::<f64>::stack([6; 4], Level::detect());
+    let couplings =
+        Plaquettes::new(&stack, &Theory::periodic([6; 4])).couplings(Rung::uniform(6.0));
+    let mut start = Links::cold(&stack);
+    (0..5).for_each(|step| Update::default().apply(&mut start, &couplings, address(step)));
+    let chosen = |x: [usize; 4], mu: usize| mu == 0 && x.iter().sum::<usize>() % 2 == 0;
+    let (set, before) = (LinkSet::new(&stack, chosen), Naive::of(&start));
+    for (reversed, expected) in [(false, 0.0..0.05), (true, 0.85..0.99)] {
+        let (mut links, forward) = (start.clone(), Sweep { only: Some(&set), ..Sweep::default() });
+        antithetic(&mut links, &couplings, address(5), forward);
+        antithetic(&mut links, &couplings, address(6), Sweep { reversed, ..forward });
+        let after = Naive::of(&links);
+        let back = |x: &[usize; 4]| naive::distance(after.link(*x, 0), before.link(*x, 0)) < 1e-9;
+        let count = coordinates([6; 4]).filter(|&x| chosen(x, 0)).filter(back).count();
+        assert!(expected.contains(&(count as f64 / 648.0)), "{count}");
+    }
 }
 
 #[test]

@@ -57,8 +57,10 @@ pub(super) fn read(start: &[u8]) -> Parsed<Header> {
         checksum.transpose().map_err(|_| "CHECKSUM is not a 32-bit hexadecimal number")?;
     let average = |key: &str| {
         let parse = |text: &String| {
-            let decimals = text.split_once('.').map_or(0, |(_, decimals)| decimals.len().min(9));
-            text.parse().map(|value| (value, ROUNDING.max(0.1f64.powi(decimals as i32))))
+            let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+            let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+            let last_digit = 10f64.powf(exponent.parse::<f64>()? - decimals as f64);
+            text.parse().map(|value| (value, ROUNDING.max(last_digit)))
         };
         keys.get(key).map(parse).transpose().map_err(|_| format!("{key} is not a number"))
     };

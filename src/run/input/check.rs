@@ -11,6 +11,7 @@ use crate::lattice::check_size;
 use crate::observe::{Measurement, Stepping};
 use crate::sampler::SamplerKind;
 use crate::theory::{Boundary, DefectShape};
+use crate::train::Training;
 
 fn refuse(key: &str, fault: impl Display) -> Result<()> {
     Err(Error::Input(format!("{key}: {fault}")))
@@ -66,7 +67,7 @@ impl Input {
             (None, Some(couplings)) => ("ladder.defect_beta", couplings),
             (None, None) => {
                 let fault = "this sampler needs a ladder: give ladder.beta or ladder.defect_beta";
-                return require(self.sampler_kind() == SamplerKind::Chain, "sampler.kind", fault);
+                return require(self.sampler.kind == SamplerKind::Chain, "sampler.kind", fault);
             }
         };
         require(
@@ -110,7 +111,7 @@ impl Input {
     }
 
     fn check_sampler(&self) -> Result<()> {
-        let (kind, update) = (self.sampler_kind(), self.update);
+        let (kind, update) = (self.sampler.kind, self.update);
         within("sampler.every", self.bridge_every(), 1..=1 << 40)?;
         within("sampler.rounds", self.rounds(), 1..=1000)?;
         let local = self.sampler.local.unwrap_or(0);
@@ -190,7 +191,7 @@ impl Input {
 
     fn check_measurement(&self) -> Result<()> {
         within("measure.every", self.measure_every(), 1..=1 << 40)?;
-        let in_step = self.sampler_kind() != SamplerKind::Jarzynski
+        let in_step = self.sampler.kind != SamplerKind::Jarzynski
             || self.measure_every().is_multiple_of(self.bridge_every());
         let fault = format!(
             "jarzynski measures the copies it sends, so make it a multiple of sampler.every = {}",
@@ -258,6 +259,8 @@ impl Input {
             None => "a beta ladder".to_owned(),
         };
         let advice = format!("use another model, or leave {key} out to train one");
+        let alike = Training::defect_shape_of(&model.description) == self.lattice.defect_shape;
+        require(alike, key, format!("the model is for another lattice.defect_shape; {advice}"))?;
         require(
             ladder(&has) == ladder(&wanted),
             key,

@@ -69,7 +69,8 @@ impl Count {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SamplerKeys {
-    pub(super) kind: Option<SamplerKind>,
+    #[serde(default)]
+    pub(super) kind: SamplerKind,
     pub(super) population: Option<usize>,
     pub(super) resample: Option<bool>,
     pub(super) every: Option<u64>,
@@ -118,6 +119,7 @@ pub(in crate::run) struct BridgeKeys {
     pub(in crate::run) kind: BridgeKind,
     pub(super) steps: Option<Count>,
     pub(super) protocol: ProtocolKind,
+    pub(super) antithetic: Option<bool>,
     pub(super) gain: Option<f64>,
     pub(super) layer: Option<LayerKind>,
     pub(super) passes: Option<usize>,

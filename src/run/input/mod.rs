@@ -3,7 +3,9 @@
 mod check;
 mod keys;
 mod parse;
+mod resolved;
 mod rules;
+mod table;
 mod tuning;
 
 use std::path::Path;
@@ -12,12 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Planner;
 use crate::bridge::{Anneal, Local, Protocol};
-use crate::flow::{Architecture, LayerKind, MAX_PATCH, Patch};
+use crate::flow::{Architecture, LayerKind};
 use crate::lattice::Size;
 use crate::observe::{Measurement, Stepping, time_past_t0};
 use crate::sampler::{Method, SamplerKind};
 use crate::simd::{Level, Real};
-use crate::theory::{Boundary, Rung, Theory};
+use crate::theory::{Boundary, DefectShape, MAX_PATCH, Patch, Rung, Theory};
 use crate::train::{Evolution, Training};
 use crate::update::Update;
 use keys::{
@@ -26,7 +28,7 @@ use keys::{
 };
 pub(super) use keys::{BridgeKind, Precision, RunKeys};
 
-/// The evolutions of a pilot, which give the variance in each part of the protocol to 10%.
+/// The evolutions of a pilot, which give the variance in each part of the protocol to 20%.
 const PILOT_EVOLUTIONS: u64 = 48;
 
 /// The most rungs of a ladder, and the most steps of a bridge. Steps over all bridges are numbered
@@ -65,18 +67,9 @@ pub struct Input {
 }
 
 impl Input {
-    fn sampler_kind(&self) -> SamplerKind {
-        let has_ladder = self.ladder.beta.is_some() || self.ladder.defect_beta.is_some();
-        self.sampler.kind.unwrap_or(if has_ladder {
-            SamplerKind::Exchange
-        } else {
-            SamplerKind::Chain
-        })
-    }
-
     /// The steps between rounds of bridges.
     pub(super) fn bridge_every(&self) -> u64 {
-        self.sampler.every.unwrap_or(if self.sampler_kind() == SamplerKind::Metropolis {
+        self.sampler.every.unwrap_or(if self.sampler.kind == SamplerKind::Metropolis {
             1
         } else {
             10
@@ -88,11 +81,14 @@ impl Input {
         self.sampler.rounds.unwrap_or(1)
     }
 
-    /// A patch with up to `margin` more sites than the defect, if one fits.
+    /// The extent of a patch with up to `margin` more sites than the defect.
+    fn extent_within(&self, margin: usize) -> usize {
+        (self.defect_size().next_multiple_of(2) + margin).min(self.shortest_extent()).min(MAX_PATCH)
+    }
+
+    /// That patch, if it holds the defect.
     fn patch_within(&self, margin: usize) -> Option<Patch> {
-        let defect_size = self.defect_size();
-        let extent =
-            (defect_size.next_multiple_of(2) + margin).min(self.shortest_extent()).min(MAX_PATCH);
+        let (defect_size, extent) = (self.defect_size(), self.extent_within(margin));
         (defect_size > 0 && extent >= defect_size + 2).then_some(Patch { extent, defect_size })
     }
 
@@ -104,13 +100,13 @@ impl Input {
     /// The steps between measurements.
     pub(super) fn measure_every(&self) -> u64 {
         let with_bridges =
-            matches!(self.sampler_kind(), SamplerKind::Jarzynski | SamplerKind::Metropolis);
+            matches!(self.sampler.kind, SamplerKind::Jarzynski | SamplerKind::Metropolis);
         self.measure.every.unwrap_or(if with_bridges { self.bridge_every() } else { 10 })
     }
 
     /// `"cold"`, `"hot"` or a path. No proposal would ever replace a cold field under `metropolis`.
     pub(super) fn start(&self) -> &str {
-        self.run.start.as_deref().unwrap_or(if self.sampler_kind() == SamplerKind::Metropolis {
+        self.run.start.as_deref().unwrap_or(if self.sampler.kind == SamplerKind::Metropolis {
             "hot"
         } else {
             "cold"
@@ -164,7 +160,7 @@ impl Input {
             wilson_loops: self.measure.wilson_loops,
         };
         Method {
-            kind: self.sampler_kind(),
+            kind: self.sampler.kind,
             theory: self.theory(),
             rungs: self.rungs(),
             update: self.update,
@@ -220,6 +216,7 @@ impl Input {
             gain,
             update: self.update,
             patch,
+            antithetic: keys.antithetic.unwrap_or(self.lattice.defect_shape == DefectShape::Ball),
         })
     }
 
@@ -263,8 +260,7 @@ impl Input {
         let layer = keys.layer.or(base.map(|base| base.layer)).unwrap_or(LayerKind::Residual);
         let smearing = keys.smearing.or(base.map(|base| base.smearing)).unwrap_or(2);
         let extent = keys.patch.or(base.and_then(|base| base.patch).map(|patch| patch.extent));
-        let extent =
-            extent.unwrap_or((defect_size.next_multiple_of(2) + 4).min(self.shortest_extent()));
+        let extent = extent.unwrap_or(self.extent_within(4));
         Architecture {
             layer,
             passes: keys.passes.or(base.map(|base| base.passes)).unwrap_or(1),
@@ -289,44 +285,5 @@ impl Input {
         let evolution = (self.bridge.kind == BridgeKind::Snf).then_some(evolution);
         let (seed, defect_shape) = (self.run.seed, self.lattice.defect_shape);
         Training { size, batch, epochs, learning_rate, seed, from, evolution, defect_shape }
-    }
-
-    /// The same input with every default written out.
-    pub(super) fn explicit(&self, architecture: Option<&Architecture>) -> Self {
-        let (mut input, method) = (self.clone(), self.method());
-        input.lattice.size = Extents::Box(self.lattice.size.size());
-        input.lattice.beta = self.lattice.beta.filter(|_| self.ladder.beta.is_none());
-        input.lattice.defect_size = Some(self.defect_size());
-        input.sampler = SamplerKeys {
-            kind: Some(self.sampler_kind()),
-            every: Some(self.bridge_every()),
-            population: Some(method.population),
-            resample: Some(method.resample),
-            rounds: Some(self.rounds()),
-            local: Some(method.local.map_or(0, |local| local.steps)),
-            translate: Some(method.translate),
-            acceptance: Some(self.acceptance()),
-        };
-        input.measure.slices = Some(method.measurement.slices);
-        input.measure.every = Some(self.measure_every());
-        input.measure.flow_end = Some(self.flow_end());
-        input.run.start = Some(self.start().to_owned());
-        if let Some(anneal) = method.anneal {
-            input.bridge.steps = self.bridge.steps.or(Some(Count::Given(anneal.steps)));
-            input.bridge.gain = Some(anneal.gain);
-            input.bridge.patch = Some(anneal.patch.map_or(0, |patch| patch.extent));
-        }
-        if let Some(architecture) = architecture {
-            let Architecture { layer, passes, smearing, mask, patch } = *architecture;
-            let bridge = &mut input.bridge;
-            (bridge.layer, bridge.passes, bridge.smearing) =
-                (Some(layer), Some(passes), Some(smearing));
-            (bridge.mask, bridge.patch) = (Some(mask), patch.map(|patch| patch.extent));
-            let Training { size, evolution, .. } = self.training(architecture, None);
-            input.train.size = Some(Extents::Box(size));
-            (input.train.steps, input.train.knots) =
-                evolution.map(|evolution| (evolution.steps, evolution.knots)).unzip();
-        }
-        input
     }
 }

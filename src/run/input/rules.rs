@@ -5,7 +5,7 @@ use std::path::Path;
 
 use toml::Value;
 
-use super::parse::Keys;
+use super::table::Keys;
 
 /// The coupling of a ball that is open. The charge moves freely there, whatever `beta` is, and
 /// going lower only makes the ball dearer to close.
@@ -22,10 +22,16 @@ impl Keys {
         has("lattice.defect_size") && !has("ladder.beta") && !has("ladder.defect_beta")
     }
 
-    /// The same keys, with those that a bare defect stands for.
+    /// The same keys, with those that a ladder or a bare defect stands for.
     pub(super) fn expanded(&self) -> Self {
         let mut keys = self.clone();
-        let sampler = self.word("sampler.kind").unwrap_or("jarzynski");
+        let usual = if self.has_bare_defect() { "jarzynski" } else { "exchange" };
+        let sampler = self.word("sampler.kind").unwrap_or(usual);
+        if self.get("sampler.kind").is_none()
+            && (self.has_bare_defect() || self.get("ladder").is_some())
+        {
+            keys.set("sampler.kind", sampler.into(), Path::new("."));
+        }
         let bridge = self.word("bridge.kind").unwrap_or(if sampler == "jarzynski" {
             "anneal"
         } else {
@@ -36,15 +42,12 @@ impl Keys {
             return keys;
         }
         let open = match (self.word("lattice.defect_shape"), beta.and_then(number)) {
-            (Some("ball"), Some(beta)) => OPEN_BALL.min(0.9 * beta).into(),
+            (Some("ball"), Some(beta)) => OPEN_BALL.min((90.0 * beta).round() / 100.0).into(),
             _ => 0.into(),
         };
         let ladder = vec![open, beta.cloned().unwrap_or(0.into())];
-        let mut implied: Vec<(&str, Value)> = vec![
-            ("sampler.kind", sampler.into()),
-            ("bridge.kind", bridge.into()),
-            ("ladder.defect_beta", ladder.into()),
-        ];
+        let mut implied: Vec<(&str, Value)> =
+            vec![("bridge.kind", bridge.into()), ("ladder.defect_beta", ladder.into())];
         implied.extend((sampler == "exchange").then(|| ("sampler.translate", true.into())));
         match (sampler, bridge) {
             (_, "anneal") => implied
@@ -65,11 +68,7 @@ impl Keys {
 
     /// The keys and tables without effect, present or not, each with the reason.
     pub(super) fn idle(&self) -> Vec<(&'static str, &'static str)> {
-        let sampler = self.word("sampler.kind").unwrap_or(if self.get("ladder").is_some() {
-            "exchange"
-        } else {
-            "chain"
-        });
+        let sampler = self.word("sampler.kind").unwrap_or("chain");
         let bridge = self.word("bridge.kind").unwrap_or("none");
         let tuned =
             ["ladder.rungs", "bridge.steps"].iter().any(|key| self.word(key) == Some("auto"));
@@ -114,7 +113,7 @@ impl Keys {
             (["none", "anneal"].contains(&bridge), &layers, "this bridge.kind has no layers"),
             (
                 ["none", "flow"].contains(&bridge),
-                &["bridge.steps", "bridge.protocol"],
+                &["bridge.steps", "bridge.protocol", "bridge.antithetic"],
                 "this bridge.kind has no updates",
             ),
             (bridge == "none", &["bridge.patch"], "bridge.kind is \"none\""),
