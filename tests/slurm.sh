@@ -78,9 +78,12 @@ interrupt() {
   grep -q 'run again to go on' "$folder/$name.log"
 }
 
-small=(--set lattice.size=8 --set run.thermalize=0 --set measure.flow_time=0)
-for run in drrex:drrex threads:trex; do
+for run in drrex:drrex threads:trex fine:fine; do
   name=${run%:*}
+  small=(--set lattice.size=8 --set run.thermalize=0 --set measure.flow_time=0)
+  if [ "$name" = fine ]; then
+    small+=(--set lattice.defect_size=4 --set bridge.steps=50 --set sampler.every=2)
+  fi
   interrupt "$name" "${small[@]}" --set run.steps=60
   target/release/lqflow "input/${run#*:}.toml" "${small[@]}" --set run.steps=60 --set "run.output=$folder/$name-unbroken" >/dev/null
   diff <(grep fingerprint "$folder/$name/summary.json") <(grep fingerprint "$folder/$name-unbroken/summary.json")

@@ -1,10 +1,11 @@
 //! The inputs and models that are built into the program.
 
 /// The files of `input/`, by name.
-pub const EXAMPLES: [(&str, &str); 11] = [
+pub const EXAMPLES: [(&str, &str); 12] = [
     ("quick", include_str!("../../input/quick.toml")),
     ("chain", include_str!("../../input/chain.toml")),
     ("unfreeze", include_str!("../../input/unfreeze.toml")),
+    ("fine", include_str!("../../input/fine.toml")),
     ("ptbc", include_str!("../../input/ptbc.toml")),
     ("drrex", include_str!("../../input/drrex.toml")),
     ("trex", include_str!("../../input/trex.toml")),

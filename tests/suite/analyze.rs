@@ -1,5 +1,6 @@
 //! `lqflow analyze`, and the report.
 
+use std::collections::HashMap;
 use std::fs;
 
 use crate::support::{Sandbox, assert_close, estimate};
@@ -103,4 +104,19 @@ fn a_frozen_chain_is_not_taken_for_a_small_susceptibility() {
             && summary.get("cost_per_sample").is_none()
     );
     assert!(summary["warnings"].to_string().contains("frozen"));
+}
+
+#[test]
+fn the_one_acceptance_of_a_proposal_is_exported_for_each_of_its_bridges() {
+    let sandbox = Sandbox::new(CHAIN);
+    let ladder =
+        "--set lattice.beta= --set ladder.beta=[0,0.02,0.04] --set sampler.kind=metropolis";
+    sandbox.run(0, "out", &format!("{ladder} --set run.steps=30"));
+    sandbox.expect(0, 0, "analyze out --csv");
+    let mut table = csv::Reader::from_path(sandbox.path("out/bridge.csv")).unwrap();
+    let row = |row: csv::Result<HashMap<String, f64>>| row.unwrap()["accepted"];
+    let exported: Vec<f64> = table.deserialize().map(row).collect();
+    let histories: HashMap<_, _> = sandbox.histories("out").into_iter().collect();
+    let twice = histories["/bridge/accepted"].iter().flat_map(|&accepted| [accepted; 2]);
+    assert_eq!(exported, twice.collect::<Vec<_>>());
 }

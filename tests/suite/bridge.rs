@@ -1,9 +1,15 @@
-use lqflow::bridge::Direction;
+use std::path::Path;
+use std::sync::Arc;
+
+use lqflow::bridge::{Direction, Map};
+use lqflow::comm::Comm;
+use lqflow::error::Result;
 use lqflow::flow::{Flow, Patch};
 use lqflow::lattice::{Lattice, Links};
+use lqflow::run::{Additions, Custom, Input, Machine, run};
 use lqflow::simd::Level;
 use lqflow::stats::Observable;
-use lqflow::theory::{DefectShape, Rung, Theory};
+use lqflow::theory::{DefectShape, Plaquettes, Rung, Theory};
 use lqflow::update::Update;
 
 use crate::naive::Naive;
@@ -94,4 +100,27 @@ fn the_work_on_a_patch_is_gauge_invariant() {
     let work = carry(&mut bridges, &mut links.clone(), Direction::Forward, 0).work;
     Naive::of(&links).gauge_transformed(1).copy_to(&mut links);
     assert_close(carry(&mut bridges, &mut links, Direction::Forward, 0).work, work, 1e-9);
+}
+
+/// It would move the rim of the patch, whose outer plaquettes the work leaves out.
+#[test]
+fn a_map_of_the_whole_lattice_is_refused_on_a_patch() {
+    struct Identity;
+    impl Map<f64> for Identity {
+        fn apply(
+            &mut self,
+            _: &mut Links<f64>,
+            _: &Plaquettes<f64>,
+            _: [Rung; 2],
+            _: Direction,
+        ) -> Result<Vec<f64>> {
+            Ok(vec![0.0])
+        }
+    }
+    let text = "lattice = { size = 4, beta = 5, defect_size = 1 }";
+    let input = Input::parse(text, Path::new("."), &[]).unwrap();
+    let double = Custom { observers: Vec::new(), map: Some(Box::new(|| Box::new(Identity))) };
+    let machine = Machine::new(Arc::new(Comm::solo()), usize::MAX);
+    let refusal = run(&input, &machine, &Additions { double, ..Additions::default() }).unwrap_err();
+    assert!(refusal.to_string().contains("bridge.patch"), "{refusal}");
 }

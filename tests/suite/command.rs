@@ -129,6 +129,7 @@ fn every_example_is_built_in_and_runs() {
         options += if text.contains("[sampler]") { " --set sampler.every=1" } else { "" };
         let tuned = text.contains("defect_size") && !text.contains("[ladder]");
         options += if tuned { " --set bridge.steps=2 --set bridge.protocol=linear" } else { "" };
+        options += if name == "fine" { " --set lattice.size=12 --set run.streams=2" } else { "" };
         options += if text.contains("[train]") { " --set train.epochs=1" } else { "" };
         options += if text.contains("\"anneal\"") || text.contains("\"snf\"") {
             " --set bridge.steps=2"

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use lqflow::bridge::{Anneal, Direction, Protocol, SEGMENTS};
+use lqflow::bridge::{Anneal, Direction, Protocol, Route, SEGMENTS};
 use lqflow::flow::Patch;
-use lqflow::lattice::coordinates;
+use lqflow::lattice::{Links, coordinates};
 use lqflow::sampler::{Method, SamplerKind, tables};
 use lqflow::simd::Level;
 use lqflow::stats::{Observable, Weights};
@@ -132,6 +132,24 @@ fn antithetic_sweeps_give_the_same_free_energy_with_less_variance() {
     assert_close(found.mean, expected.mean, 4.0 * found.error.hypot(expected.error));
     let [less, more] = [reflecting, plain].map(|bridge| bridge.work_variance.unwrap().mean);
     assert!(less < 0.8 * more, "{less} {more}");
+}
+
+/// A heatbath would not leave a cold field as it is.
+#[test]
+fn a_patch_takes_antithetic_sweeps_with_random_numbers_for_each_traveller() {
+    let theory = Theory { defect_size: 1, ..Theory::periodic([4; 4]) };
+    let (links, plaquettes) = warm::<f64>(&theory, DEFECT[0]);
+    let evolution = Anneal { antithetic: true, ..anneal(9, Some(PATCH)) };
+    let mut bridges = bridges((&theory, &DEFECT), &plaquettes, None, Some(&evolution));
+    let route = Route { bridge: 0, direction: Direction::Forward, seed: 1, round: 0 };
+    let [first, second, again] = [0, 1, 0]
+        .map(|traveller| bridges.carry(&mut links.clone(), traveller, route).unwrap().work);
+    assert!(first != second && first == again);
+    assert_close(
+        bridges.carry(&mut Links::cold(links.lattice()), 0, route).unwrap().heat,
+        0.0,
+        1e-9,
+    );
 }
 
 #[test]

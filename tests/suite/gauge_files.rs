@@ -276,3 +276,20 @@ fn a_file_is_read_and_starts_a_run_or_is_refused_with_the_cause() {
     assert!(sandbox.expect(2, 0, "job.toml --set run.start=flipped").1.contains("checksum"));
     assert!(!sandbox.path("runs").exists());
 }
+
+#[test]
+fn a_stated_plaquette_must_hold_to_its_last_digit_in_any_notation() {
+    let (links, plaquettes) = warm::<f64>(&Theory::periodic([4; 4]), Rung::uniform(5.7));
+    let (bytes, plaquette) = (nersc(&Naive::of(&links)), plaquettes.mean(&links));
+    let sandbox = Sandbox::new("");
+    for (code, stated) in [
+        (0, format!("{plaquette:.3}")),
+        (0, format!("{plaquette:.2e}")),
+        (2, format!("{:.2e}", plaquette + 0.003)),
+    ] {
+        let (magic, rest) = bytes.split_at("BEGIN_HEADER\n".len());
+        let line = format!("PLAQUETTE = {stated}\n");
+        fs::write(sandbox.path("field"), [magic, line.as_bytes(), rest].concat()).unwrap();
+        sandbox.expect(code, 0, "measure field");
+    }
+}

@@ -23,7 +23,10 @@ fn bad_inputs_name_the_key_and_the_fix() {
         ("lattice.size=4000", ["lattice.size", "at most"]),
         ("lattice.defect_size=9", ["lattice.defect_size", "from 1 to 8"]),
         ("lattice.defect_size=7", ["lattice.defect_size", "at most 6"]),
-        ("lattice.defect_shape=Ball lattice.defect_size=1", ["lattice.defect_size", "from 2 to 8"]),
+        (
+            "lattice.defect_shape=Ball lattice.size=[8,8,8,4] lattice.defect_size=5",
+            ["lattice.defect_size", "from 1 to 4"],
+        ),
         ("lattice.defect_shape=bal", ["lattice.defect_shape", "did you mean `ball`"]),
         ("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
         ("ladder.defect_beta=[6]", ["ladder.defect_beta", "from 2"]),
@@ -83,6 +86,19 @@ fn setting_a_kind_drops_the_keys_that_no_longer_apply() {
             (SamplerKind::Chain, vec![target], 0)
         );
         parse(text, "bridge.kind=none").unwrap();
+    }
+}
+
+#[test]
+fn evolutions_are_antithetic_by_default_only_on_a_ball() {
+    for (options, expected) in [
+        ("", false),
+        ("bridge.antithetic=true", true),
+        ("lattice.defect_shape=ball", true),
+        ("lattice.defect_shape=ball bridge.antithetic=false", false),
+    ] {
+        let method = parse(DEFECT, &format!("bridge.kind=anneal {options}")).unwrap().method();
+        assert_eq!(method.anneal.unwrap().antithetic, expected, "{options}");
     }
 }
 

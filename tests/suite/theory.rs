@@ -11,6 +11,11 @@ fn check_action<T: Real>(theory: &Theory, level: Level, tolerance: f64) {
     let (plaquettes, field) = (Plaquettes::new(links.lattice(), theory), Naive::of(&links));
     let expected = field.action(theory, RUNG);
     assert_close(plaquettes.traces(&links).action(RUNG), expected, tolerance);
+    if theory.defect_size > 0 {
+        let whole = Plaquettes::new(links.lattice(), &Theory::periodic(theory.size));
+        assert_close(plaquettes.traces(&links).spatial, whole.traces(&links).spatial, tolerance);
+        assert_eq!(plaquettes.counts().spatial, whole.counts().spatial);
+    }
     for other in [Rung::uniform(6.0), Rung::uniform(5.0)] {
         assert_close(
             plaquettes.action_changes(&links, RUNG, other)[0],

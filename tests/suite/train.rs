@@ -77,6 +77,26 @@ fn a_model_that_cannot_apply_is_refused_by_name() {
 }
 
 #[test]
+fn a_flow_is_trained_for_the_shape_of_its_defect() {
+    let sandbox = Sandbox::new(
+        r#"
+lattice = { size = 4, beta = 5.0, defect_size = 2, defect_shape = "ball" }
+ladder = { defect_beta = [4.5, 5] }
+sampler = { kind = "jarzynski", every = 1 }
+bridge = { kind = "flow", layer = "stout" }
+train = { epochs = 150 }
+measure = { flow_time = 0 }
+run = { thermalize = 50, steps = 400 }
+"#,
+    );
+    let [plain, learned] = [("plain", "--set bridge.kind=none"), ("flow", "")]
+        .map(|(output, options)| bridge(&sandbox.run(0, output, options), "work_variance")[0]);
+    assert!(learned < 0.75 * plain, "{learned} {plain}");
+    let slab = "job.toml --set bridge.model=flow/model.h5 --set lattice.defect_shape=slab";
+    assert!(sandbox.expect(2, 0, slab).1.contains("another lattice.defect_shape"));
+}
+
+#[test]
 fn a_diverging_training_stops_and_keeps_its_best_model() {
     let sandbox = Sandbox::new(REWEIGHT);
     let (_, log) =

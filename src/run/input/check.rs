@@ -87,18 +87,14 @@ impl Input {
             );
         }
         if self.ladder.defect_beta.is_some() {
-            // A ball of 1 holds no plaquette.
-            let (least, directions) = match self.lattice.defect_shape {
-                DefectShape::Slab => (1, 3),
-                DefectShape::Ball => (2, 4),
-            };
+            let directions = if self.lattice.defect_shape == DefectShape::Ball { 4 } else { 3 };
             let widest = self.lattice.size.size()[..directions].iter().copied().min().unwrap_or(0);
             let size = self.defect_size();
             require(
-                (least..=widest).contains(&size),
+                (1..=widest).contains(&size),
                 "lattice.defect_size",
                 format!(
-                    "a defect of {size} does not fit in the lattice; make it from {least} to {widest}"
+                    "a defect of {size} does not fit in the lattice; make it from 1 to {widest}"
                 ),
             )?;
             require(
