@@ -77,3 +77,9 @@ fn swaps_between_frozen_chains_do_not_pass_for_tunnelling() {
     );
     assert!(summary.warnings[1].contains("frozen"));
 }
+
+#[test]
+fn the_cost_of_too_short_a_history_is_doubted() {
+    let summary = summary(|step, _| (step as f64 / 100.0).floor());
+    assert!(!summary.cost_per_sample.unwrap().is_reliable());
+}
