@@ -122,14 +122,14 @@ impl Charge {
     }
 
     /// `seconds` times `error(<Q^2>)^2 / Var(Q^2)`. It is as doubtful as that error, and a frozen
-/// charge has not been sampled at all.
+    /// charge has not been sampled at all.
     pub(super) fn cost_per_sample(&self, seconds: f64) -> Option<Estimate> {
         let q2 = self.q2.filter(|_| !self.frozen)?;
         let (mean, tau_int) = (seconds * q2.error.powi(2) / self.moments.1, q2.tau_int()?);
         (mean.is_finite() && mean > 0.0).then_some(Estimate {
             mean,
             error: mean * tau_int.error / tau_int.mean,
-chain: q2.chain,
+            chain: q2.chain,
         })
     }
 }

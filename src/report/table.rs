@@ -61,7 +61,7 @@ pub fn comparison(runs: &[(String, Summary)]) -> Grid {
         Some(super::Estimate {
             mean,
             error: mean * (first.error / first.mean).hypot(own.error / own.mean),
-chain: if first.is_reliable() { own.chain } else { first.chain },
+            chain: if first.is_reliable() { own.chain } else { first.chain },
         })
     };
     let columns = vec![
