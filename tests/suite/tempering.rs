@@ -73,7 +73,7 @@ fn sample_by_swaps_alone(method: &Method, steps: u64) -> History {
 fn local_updates_and_translations_leave_every_rung_exact() {
     let local = Some(Local { steps: 3, patch: PATCH });
     let method = Method { local, translate: true, ..on_a_defect(&[0.0, 1.8, 3.6]) };
-    let history = sample_by_swaps_alone(&method, 1000);
+    let history = sample_by_swaps_alone(&method, 2000);
     check_against_plain_chains(&method, &history, 0.004);
     check_swaps(&method, &history);
 }
@@ -82,7 +82,7 @@ fn local_updates_and_translations_leave_every_rung_exact() {
 fn annealed_swaps_alone_give_the_target_its_distribution() {
     let method = on_a_defect(&[0.0, 4.0]);
     let anneal = Anneal {
-        steps: 6,
+        steps: 9,
         protocol: Protocol::default(),
         gain: 1.0,
         update: method.update,
