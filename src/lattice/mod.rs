@@ -36,6 +36,7 @@ pub use random::{Address, LinkRandom, Purpose};
 pub use site_loop::SiteKernel;
 pub(crate) use sum::LaneSum;
 pub use sum::Sum;
+pub(crate) use sweep::in_order;
 pub use sweep::{LinkSet, LinkUpdate, Sweep};
 pub use table::{LaneTable, Row, RowSums, SiteTable};
 pub use transfer::{Cargo, Spot, Transfer};

@@ -52,7 +52,7 @@ impl LinkSet {
 }
 
 /// The numbers below `count`, downwards if `reversed`.
-fn in_order(count: usize, reversed: bool) -> impl Iterator<Item = usize> {
+pub fn in_order(count: usize, reversed: bool) -> impl Iterator<Item = usize> {
     (0..count).map(move |position| if reversed { count - 1 - position } else { position })
 }
 

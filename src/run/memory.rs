@@ -25,11 +25,8 @@ pub(super) fn sampling<T>(
     architecture: Option<&Architecture>,
     plan: &Plan,
 ) -> f64 {
-    let patched = method
-        .anneal
-        .as_ref()
-        .map_or(architecture.and_then(|architecture| architecture.patch), |anneal| anneal.patch)
-        .is_some();
+    let stacked = method.anneal.as_ref().and_then(|anneal| anneal.patch);
+    let patched = stacked.or(architecture.and_then(|architecture| architecture.patch)).is_some();
     let moves = !patched && (architecture.is_some() || method.anneal.is_some());
     let copies = match method.kind {
         SamplerKind::Jarzynski => method.population * plan.rounds_at_once::<T>(method),
@@ -46,7 +43,6 @@ pub(super) fn sampling<T>(
         (reals * size_of::<T>()) as f64 * subgroup.decomposition.stored_sites() as f64
     };
     let lanes = volume(plan.subgroups[0].decomposition.fold);
-    let stacked = method.anneal.as_ref().and_then(|anneal| anneal.patch);
     let stack =
         stacked.map_or(0, |patch| SITE_REALS * lanes * volume(patch.size()) * size_of::<T>());
     // On a patch every site has weights of its own. An evolution keeps one flow, in every lane of a stack.

@@ -265,7 +265,8 @@ fn resample<T: Real>(
         let [parent, heir] = population.get_disjoint_mut([parent, heir]).expect("two members");
         heir.links.copy_from(&parent.links);
     }
+    let common = all.free_energy().value;
     for (own, work) in ledgers.chunks_mut(bridges).zip(works) {
-        own[bridge].work += all.free_energy().value - work;
+        own[bridge].work += common - work;
     }
 }

@@ -15,7 +15,7 @@
 //!
 //! Subgroup `k` uses number `k` of the link's draw 0.
 
-use super::subgroups::{NO_PULL, walk};
+use super::subgroups::{along, walk};
 use crate::lattice::{Address, LinkRandom, LinkUpdate, Links, Star, Sweep};
 use crate::simd::{Lanes, Number, Real, ln};
 use crate::su3::{Su2, Su3};
@@ -57,11 +57,11 @@ impl<T: Real> LinkUpdate<T> for Antithetic<'_, T> {
             (staples, self.reversed),
             #[inline(always)]
             |subgroup, pull| {
-                let norm_squared = pull.norm_squared();
-                let alpha = norm_squared.sqrt();
-                let v = pull.scale(V::one() / alpha);
-                let r = reflected(&v, alpha, uniforms[subgroup]).mul(&v);
-                Su2::select(norm_squared.less(V::splat(NO_PULL)), &Su2::identity(), &r)
+                along(
+                    pull,
+                    #[inline(always)]
+                    |alpha, v| reflected(v, alpha, uniforms[subgroup]),
+                )
             },
         );
         link.orthonormalized()

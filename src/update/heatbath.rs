@@ -10,7 +10,7 @@
 //!
 //! Trial `n` of subgroup `k` uses numbers `5k..5k + 5` of the link's draw `n`.
 
-use super::subgroups::{NO_PULL, walk};
+use super::subgroups::{along, walk};
 use crate::lattice::{Address, LinkRandom, LinkUpdate, Links, Star, Sweep};
 use crate::simd::{Lanes, Mask, Real, ln};
 use crate::su3::{Complex, Su2, Su3};
@@ -48,15 +48,18 @@ impl<T: Real> LinkUpdate<T> for Heatbath<'_, T> {
             (staples, self.reversed),
             #[inline(always)]
             |subgroup, pull| {
-                let norm_squared = pull.norm_squared();
-                let alpha = norm_squared.sqrt();
-                let inverse = V::one() / alpha;
-                let (mut x, rejected) = first[subgroup].propose(alpha, inverse);
-                if rejected.any() {
-                    x = self.retry(star, subgroup, alpha, (x, rejected));
-                }
-                let free = norm_squared.less(V::splat(NO_PULL));
-                x.mul(&Su2::select(free, &Su2::identity(), &pull.scale(inverse)))
+                along(
+                    pull,
+                    #[inline(always)]
+                    |alpha, _| {
+                        let (x, rejected) = first[subgroup].propose(alpha, V::one() / alpha);
+                        if rejected.any() {
+                            self.retry(star, subgroup, alpha, (x, rejected))
+                        } else {
+                            x
+                        }
+                    },
+                )
             },
         );
         link.orthonormalized()

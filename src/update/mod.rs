@@ -13,7 +13,7 @@ pub use haar::randomize;
 pub use heatbath::heatbath;
 pub use overrelax::overrelax;
 
-use crate::lattice::{Address, Links, Sweep};
+use crate::lattice::{Address, Links, Sweep, in_order};
 use crate::simd::Real;
 use crate::theory::Couplings;
 
@@ -47,9 +47,8 @@ impl Update {
         address: Address,
         how: Sweep<'_>,
     ) {
-        let count = self.heatbath + self.overrelax;
-        for position in 0..count {
-            let sweep = if how.reversed { count - 1 - position } else { position };
+        let sweeps = in_order((self.heatbath + self.overrelax) as usize, how.reversed);
+        for sweep in sweeps.map(|sweep| sweep as u32) {
             if sweep < self.heatbath {
                 heatbath(links, couplings, Address { sweep, ..address }, how);
             } else {
