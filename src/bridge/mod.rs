@@ -32,7 +32,7 @@ use crate::simd::Real;
 use crate::theory::{Patch, Plaquettes, Rung, Theory};
 use crate::update::Update;
 use shells::Shells;
-use stages::{Party, Stages};
+use stages::Stages;
 
 /// The Monte Carlo steps of a non-equilibrium evolution.
 #[derive(Clone, Debug)]
@@ -118,17 +118,7 @@ impl<T: Real> Bridges<T> {
 
     /// Computes `crossings` and leaves their fields as they are. Patches on the same route share
     /// a stack, and stacks are dealt out to the crews, which work on them side by side.
-    /// Patches around several defects need [`Self::advance`].
     pub fn propose(&mut self, crossings: &[Crossing<'_, T>]) -> Result<Vec<Proposal<T>>> {
-        assert_eq!(self.0.region.count(), 1, "a proposal changes one region");
-        self.propose_around(0, crossings)
-    }
-
-    fn propose_around(
-        &mut self,
-        defect: usize,
-        crossings: &[Crossing<'_, T>],
-    ) -> Result<Vec<Proposal<T>>> {
         let Some(first) = crossings.first() else { return Ok(Vec::new()) };
         if self.0.map.is_none() && self.0.anneal.is_none() {
             return Ok(crossings.iter().map(|crossing| self.unmoved(crossing)).collect());
@@ -140,7 +130,7 @@ impl<T: Real> Bridges<T> {
         let stacks: Vec<&[usize]> = alike.flat_map(|alike| alike.chunks(depth)).collect();
         let extract = |(index, stack): (usize, &&[usize])| {
             let fields: Vec<_> = stack.iter().map(|&k| crossings[k].links).collect();
-            self.0.region.extract_around(defect, &fields, index)
+            self.0.region.extract(&fields, index)
         };
         let parts: Vec<_> = stacks.iter().enumerate().map(extract).collect();
 
@@ -152,7 +142,7 @@ impl<T: Real> Bridges<T> {
                     stack.iter().map(|&k| crossings[k].traveller as u32).collect();
                 let done = self.0.cross(
                     links,
-                    Party { route: crossings[stack[0]].route, travellers: &travellers, defect },
+                    (crossings[stack[0]].route, &travellers),
                     0..self.0.steps(),
                 )?;
                 stack.iter().zip(done).for_each(|(&k, ledger)| ledgers[k] = ledger);
@@ -191,8 +181,7 @@ impl<T: Real> Bridges<T> {
     ) -> Result<Vec<Ledger>> {
         if self.0.region.patch().is_none() {
             let step = |(number, route, links): &mut (usize, Route, &mut Links<T>)| {
-                let party = Party { route: *route, travellers: &[*number as u32], defect: 0 };
-                Ok(self.0.cross(links, party, leg..leg + 1)?[0])
+                Ok(self.0.cross(links, (*route, &[*number as u32]), leg..leg + 1)?[0])
             };
             return travellers.iter_mut().map(step).collect();
         }
@@ -200,7 +189,7 @@ impl<T: Real> Bridges<T> {
             .iter()
             .map(|&(traveller, route, ref links)| Crossing { links, traveller, route })
             .collect();
-        let proposals = self.propose_around(leg, &crossings)?;
+        let proposals = self.propose(&crossings)?;
         for (proposal, (.., links)) in proposals.iter().zip(travellers) {
             self.accept(proposal, links);
         }
@@ -222,8 +211,8 @@ impl<T: Real> Bridges<T> {
 
 impl Anneal {
     /// The parts of a bridge between which an evolution can pause or be resampled: its steps or,
-    /// on a patch, where they are short, all the steps around one defect of `theory`.
-    pub fn legs(&self, theory: &Theory) -> usize {
-        if self.patch.is_some() { theory.defects } else { self.steps }
+    /// on a patch, where they are short, all of it.
+    pub fn legs(&self) -> usize {
+        if self.patch.is_some() { 1 } else { self.steps }
     }
 }

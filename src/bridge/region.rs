@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::lattice::{Coord, Decomposition, Lattice, Links, Spot, Transfer, volume};
+use crate::lattice::{Decomposition, Lattice, Links, Spot, Transfer, volume};
 use crate::simd::Real;
 use crate::theory::{Patch, Plaquettes, Theory};
 
@@ -19,8 +19,6 @@ pub enum Packing {
 /// ranks form *crews*, which work on patches side by side.
 pub struct Region<T> {
     patch: Option<Patch>,
-    /// On the whole lattice, the first site of the patch around each defect.
-    corners: Vec<Coord>,
     plaquettes: Arc<Plaquettes<T>>,
     /// The cut that every crew uses, and how many there are. Ranks may be left over.
     cut: Decomposition,
@@ -30,7 +28,6 @@ pub struct Region<T> {
 /// The region of some fields, as held by one crew.
 pub struct Part<T> {
     crew: usize,
-    defect: usize,
     /// Absent on the ranks of other crews.
     pub links: Option<Links<T>>,
 }
@@ -47,7 +44,6 @@ impl<T: Real> Region<T> {
         let Some(shape) = patch else {
             return Self {
                 patch,
-                corners: Vec::new(),
                 plaquettes: Arc::clone(whole),
                 cut: *whole.lattice().decomposition(),
                 crews: 1,
@@ -79,28 +75,12 @@ impl<T: Real> Region<T> {
         };
         let plaquettes =
             Plaquettes::with_kinds(&lattice, |x, mu, nu| shape.kind(theory, x, mu, nu));
-        assert!(shape.is_clear_of_others(theory), "a patch holds one defect");
-        let corner = |defect: usize| {
-            let (first, shift) = (shape.corner(theory.size), theory.shift(defect));
-            std::array::from_fn(|d| (first[d] + shift[d]) % theory.size[d])
-        };
-        Self {
-            patch,
-            corners: (0..theory.defects).map(corner).collect(),
-            plaquettes: Arc::new(plaquettes),
-            cut,
-            crews: comm.size() / volume(cut.grid),
-        }
+        Self { patch, plaquettes: Arc::new(plaquettes), cut, crews: comm.size() / volume(cut.grid) }
     }
 
     /// The patch, if it is one.
     pub fn patch(&self) -> Option<Patch> {
         self.patch
-    }
-
-    /// How many such regions it takes to cover all defects.
-    pub fn count(&self) -> usize {
-        self.corners.len().max(1)
     }
 
     /// Its lattice.
@@ -113,16 +93,14 @@ impl<T: Real> Region<T> {
         &self.plaquettes
     }
 
-    /// From the `patch` around a `defect` of a field on the `whole` lattice to a `slot` of a crew.
-    fn transfer(
-        &self,
-        patch: Patch,
-        whole: &Lattice<T>,
-        [defect, crew, slot]: [usize; 3],
-    ) -> Transfer {
+    /// From the `patch` of a field on the `whole` lattice to a `slot` of a crew.
+    fn transfer(&self, patch: Patch, whole: &Lattice<T>, [crew, slot]: [usize; 2]) -> Transfer {
         Transfer {
             size: patch.size(),
-            from: Spot { corner: self.corners[defect], ..Spot::origin(*whole.decomposition(), 0) },
+            from: Spot {
+                corner: patch.corner(whole.size()),
+                ..Spot::origin(*whole.decomposition(), 0)
+            },
             to: Spot { slot, ..Spot::origin(self.cut, crew * volume(self.cut.grid)) },
         }
     }
@@ -130,29 +108,16 @@ impl<T: Real> Region<T> {
     /// A copy of its part of each of `fields`, as many as its lattice is deep. Parts with successive
     /// `number`s go to successive crews. Collective.
     pub fn extract(&self, fields: &[&Links<T>], number: usize) -> Part<T> {
-        assert_eq!(self.count(), 1, "one patch cannot stand for several defects");
-        self.extract_around(0, fields, number)
-    }
-
-    /// The same around one `defect` of several.
-    pub(super) fn extract_around(
-        &self,
-        defect: usize,
-        fields: &[&Links<T>],
-        number: usize,
-    ) -> Part<T> {
         let (crew, whole) = (number % self.crews, fields[0].lattice());
-        let Some(patch) = self.patch else {
-            return Part { crew, defect, links: Some(fields[0].clone()) };
-        };
+        let Some(patch) = self.patch else { return Part { crew, links: Some(fields[0].clone()) } };
         // Lanes to spare get a cold field, on which no kernel is slow or fails.
         let own = whole.comm().rank() / volume(self.cut.grid) == crew;
         let mut links = own.then(|| Links::cold(self.lattice()));
         for (slot, field) in fields.iter().enumerate() {
-            let transfer = self.transfer(patch, whole, [defect, crew, slot]);
+            let transfer = self.transfer(patch, whole, [crew, slot]);
             transfer.deliver(whole.comm(), transfer.pack(Some(field)), links.as_mut());
         }
-        Part { crew, defect, links }
+        Part { crew, links }
     }
 
     /// Puts back the field in `slot` of a `part` that came from [`Self::extract`]. Collective.
@@ -163,8 +128,7 @@ impl<T: Real> Region<T> {
             );
         };
         let whole = Arc::clone(links.lattice());
-        let Transfer { size, from, to } =
-            self.transfer(patch, &whole, [part.defect, part.crew, slot]);
+        let Transfer { size, from, to } = self.transfer(patch, &whole, [part.crew, slot]);
         let back = Transfer { size, from: to, to: from };
         back.deliver(whole.comm(), back.pack(part.links.as_ref()), Some(links));
     }

@@ -44,16 +44,6 @@ impl AddAssign for Ledger {
     }
 }
 
-/// Fields that cross together: the lanes of a stack, or one whole field.
-#[derive(Clone, Copy)]
-pub(super) struct Party<'a> {
-    pub(super) route: Route,
-    /// Their numbers.
-    pub(super) travellers: &'a [u32],
-    /// The one whose patch they are.
-    pub(super) defect: usize,
-}
-
 pub(super) struct Stages<T> {
     pub(super) rungs: Vec<Rung>,
     pub(super) region: Region<T>,
@@ -75,12 +65,12 @@ impl<T: Real> Stages<T> {
             .towards(self.rungs[bridge + 1], self.protocols[bridge].at(step, self.steps()))
     }
 
-    /// Takes `links`, which are the region of a `party`, through some of the steps of its
-    /// route, counted from its start. The heat is complete only once all steps are added up.
+    /// Takes `links`, which are the region of the `travellers`, through some of the steps of a
+    /// `route`, counted from its start. The heat is complete only once all steps are added up.
     pub(super) fn cross(
         &mut self,
         links: &mut Links<T>,
-        party @ Party { route, travellers, .. }: Party<'_>,
+        (route, travellers): (Route, &[u32]),
         positions: Range<usize>,
     ) -> Result<Vec<Ledger>> {
         let (steps, forward) = (self.steps(), route.direction == Direction::Forward);
@@ -93,7 +83,7 @@ impl<T: Real> Stages<T> {
                 self.add_to_heat(&mut ledgers, -1.0, links, from);
             }
             if !forward {
-                self.update(links, party, step, from);
+                self.update(links, (route, travellers), step, from);
             }
             let changes = self.transform(links, route, ends)?;
             for (ledger, [action, log_jacobian]) in ledgers.iter_mut().zip(changes) {
@@ -103,7 +93,7 @@ impl<T: Real> Stages<T> {
                 ledger.heat -= if self.anneal.is_some() { action } else { 0.0 };
             }
             if forward {
-                self.update(links, party, step, to);
+                self.update(links, (route, travellers), step, to);
             }
             if position + 1 == steps {
                 self.add_to_heat(&mut ledgers, 1.0, links, to);
@@ -152,7 +142,7 @@ impl<T: Real> Stages<T> {
     fn update(
         &self,
         links: &mut Links<T>,
-        Party { route, travellers, defect }: Party<'_>,
+        (route, travellers): (Route, &[u32]),
         step: usize,
         rung: Rung,
     ) {
@@ -161,8 +151,6 @@ impl<T: Real> Stages<T> {
         let purpose = if reversed { Purpose::Backward } else { Purpose::Forward };
         let address = Address {
             stage: (route.bridge * anneal.steps + step) as u32,
-            // A step on a patch is one sweep, so this is free to tell the defects apart.
-            sweep: defect as u32,
             ..Address::new(route.seed, purpose, 0, route.round)
         };
         let couplings = self.region.plaquettes().couplings(rung);

@@ -57,7 +57,7 @@ impl Probe {
             *longest = (*longest - 4).next_multiple_of(4).min(*longest - 2);
         }
         let (theory, rungs) = (
-            Theory { size, defects: 1, ..method.theory },
+            Theory { size, ..method.theory },
             &method.rungs[method.rungs.len().saturating_sub(2)..],
         );
         let plaquettes = Arc::new(Plaquettes::new(&Lattice::<T>::local(size, level), &theory));
@@ -96,16 +96,14 @@ impl Probe {
                 .zip(short.as_ref())
                 .map_or(1.0, |(all, short)| all.steps as f64 / short.steps as f64);
             let rungs = [rungs[1].towards(rungs[0], 1.0 / scale), rungs[1]];
-            let patches = if method.has_stacks() { method.theory.defects } else { 1 };
             let map =
                 model.map(|model| Box::new(Learned::new(model, short.as_ref())) as Box<dyn Map<T>>);
             let mut bridges =
                 Bridges::new((&theory, &rungs), (&plaquettes, 1), map, short.as_ref());
             for direction in [Direction::Backward, Direction::Forward] {
                 let route = Route { bridge: 0, direction, seed: 0, round: 0 };
-                crossings[direction as usize] = scale
-                    * patches as f64
-                    * timed(|| bridges.carry(&mut links.clone(), 0, route).map(drop))?;
+                crossings[direction as usize] =
+                    scale * timed(|| bridges.carry(&mut links.clone(), 0, route).map(drop))?;
             }
         }
         let mut preparations = [0.0; 2];

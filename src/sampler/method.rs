@@ -113,7 +113,7 @@ impl Method {
 
     /// The [legs](Anneal::legs) of each bridge.
     pub(super) fn legs(&self) -> usize {
-        self.anneal.as_ref().map_or(1, |anneal| anneal.legs(&self.theory))
+        self.anneal.as_ref().map_or(1, Anneal::legs)
     }
 
     /// Whether its bridges are evolutions on a patch, which take one vector lane each.

@@ -1,8 +1,8 @@
 //! Choosing the rungs of a ladder and the steps of an evolution, from pilots on a small lattice.
 //!
 //! The work is taken to be Gaussian. Its mean is then half its variance `v`, a swap is accepted with
-//! probability `erfc(sqrt(v / 8))`, and the effective fraction of weights is `exp(-v)`. It is
-//! proportional to the number of defects or, on a beta ladder, to the volume.
+//! probability `erfc(sqrt(v / 8))`, and the effective fraction of weights is `exp(-v)`. Near a
+//! defect `v` does not depend on the volume; on a beta ladder it is proportional to it.
 
 use log::warn;
 
@@ -83,12 +83,12 @@ impl Tuner<'_> {
             update: Update { heatbath: 1, overrelax: 2 },
             measurement: Measurement::default(),
             seed: SEED,
-            ..Method::chain(Theory { size, defects: 1, ..theory }, self.method.rungs[0])
+            ..Method::chain(Theory { size, ..theory }, self.method.rungs[0])
         };
         (
             method,
             if theory.defect_size > 0 {
-                theory.defects as f64
+                1.0
             } else {
                 volume(theory.size) as f64 / volume(size) as f64
             },

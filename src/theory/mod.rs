@@ -7,8 +7,6 @@ mod action;
 mod patch;
 mod staple;
 
-use std::array::from_fn;
-
 use serde::{Deserialize, Serialize};
 
 pub use action::{Plaquettes, Traces};
@@ -112,13 +110,6 @@ impl Kind {
     }
 }
 
-/// The numbers of defects that can be placed so that each sees the others alike.
-pub const DEFECT_COUNTS: [usize; 5] = [1, 2, 4, 8, 16];
-
-/// For each defect, a bit for each direction in which it lies half a lattice from the first. The
-/// first 2, 4, 8 and 16 are each closed under exclusive or, and as far apart as they can be.
-const PLACES: [u8; 16] = [0, 15, 3, 12, 5, 10, 6, 9, 1, 14, 2, 13, 4, 11, 7, 8];
-
 /// The geometry that all rungs of a ladder share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Theory {
@@ -130,31 +121,17 @@ pub struct Theory {
     pub defect_size: usize,
     /// Its shape.
     pub defect_shape: DefectShape,
-    /// How many there are, one of [`DEFECT_COUNTS`]. See [`Self::shift`].
-    pub defects: usize,
 }
 
 impl Theory {
     /// A torus without a defect.
     pub fn periodic(size: Size) -> Self {
-        Self {
-            size,
-            boundary: Boundary::Periodic,
-            defect_size: 0,
-            defect_shape: DefectShape::Slab,
-            defects: 1,
-        }
-    }
-
-    /// From the first defect to another. Twice that is no way at all.
-    pub fn shift(&self, defect: usize) -> Coord {
-        from_fn(|d| usize::from(PLACES[defect] >> d & 1) * self.size[d] / 2)
+        Self { size, boundary: Boundary::Periodic, defect_size: 0, defect_shape: DefectShape::Slab }
     }
 
     /// The kind of the plaquette that extends from `x` along `mu` and `nu`.
     pub fn kind(&self, x: Coord, mu: usize, nu: usize) -> Kind {
-        let timelike = mu.max(nu) == 3;
-        let last = x[3] == self.size[3] - 1;
+        let (timelike, last) = (mu.max(nu) == 3, x[3] == self.size[3] - 1);
         if self.boundary == Boundary::Open {
             return match (timelike, last) {
                 (true, true) => Kind::Absent,
@@ -162,18 +139,12 @@ impl Theory {
                 _ => Kind::Bulk,
             };
         }
-        let inside = (0..self.defects).any(|defect| self.is_in_defect(defect, x, mu, nu));
-        if inside { Kind::Defect } else { Kind::Bulk }
-    }
-
-    fn is_in_defect(&self, defect: usize, x: Coord, mu: usize, nu: usize) -> bool {
-        let (size, extent, shift) = (self.size, self.defect_size, self.shift(defect));
-        let x: Coord = from_fn(|d| (x[d] + shift[d]) % size[d]);
-        match self.defect_shape {
+        let (size, extent) = (self.size, self.defect_size);
+        let inside = match self.defect_shape {
             DefectShape::Slab => {
                 let touches =
                     |d: usize| x[d] < extent || d == mu.min(nu) && (x[d] + 1) % size[d] < extent;
-                mu.max(nu) == 3 && x[3] == size[3] - 1 && (0..3).all(touches)
+                timelike && last && (0..3).all(touches)
             }
             DefectShape::Ball => {
                 // From the centre to the middle of the plaquette, in half lattice spacings.
@@ -185,6 +156,7 @@ impl Theory {
                 };
                 (0..4).map(|d| offset(d).pow(2)).sum::<usize>() <= extent.pow(2)
             }
-        }
+        };
+        if inside { Kind::Defect } else { Kind::Bulk }
     }
 }

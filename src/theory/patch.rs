@@ -5,7 +5,7 @@ use std::array::from_fn;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Theory};
-use crate::lattice::{Coord, Size, coordinates};
+use crate::lattice::{Coord, Size};
 
 /// The largest extent of a patch.
 pub const MAX_PATCH: usize = 16;
@@ -51,28 +51,13 @@ impl Patch {
         from_fn(|d| (defect[d] + size[d] - self.defect_corner()[d]) % size[d])
     }
 
-    /// Where the plaquette from `x` along `mu` and `nu` starts on the whole lattice, if it lies in
-    /// the patch.
-    fn place(&self, size: Size, x: Coord, mu: usize, nu: usize) -> Option<Coord> {
-        let corner = self.corner(size);
-        (self.holds(x, mu) && self.holds(x, nu)).then(|| from_fn(|d| (corner[d] + x[d]) % size[d]))
-    }
-
     /// [`Theory::kind`] for the plaquettes that lie in the patch.
     pub fn kind(&self, theory: &Theory, x: Coord, mu: usize, nu: usize) -> Kind {
-        self.place(theory.size, x, mu, nu).map_or(Kind::Absent, |x| theory.kind(x, mu, nu))
-    }
-
-    /// Whether it holds no plaquette of any defect but its own. Only then can the defects be closed
-    /// one by one.
-    pub fn is_clear_of_others(&self, theory: &Theory) -> bool {
-        let meets = |defect: usize, x: Coord| {
-            (0..4).flat_map(|nu| (0..nu).map(move |mu| (mu, nu))).any(|(mu, nu)| {
-                self.place(theory.size, x, mu, nu)
-                    .is_some_and(|x| theory.is_in_defect(defect, x, mu, nu))
-            })
-        };
-        !(1..theory.defects).any(|defect| coordinates(self.size()).any(|x| meets(defect, x)))
+        if !self.holds(x, mu) || !self.holds(x, nu) {
+            return Kind::Absent;
+        }
+        let corner = self.corner(theory.size);
+        theory.kind(from_fn(|d| (corner[d] + x[d]) % theory.size[d]), mu, nu)
     }
 
     /// Whether the link from `x` along `mu` ends in the patch.

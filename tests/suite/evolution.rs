@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use lqflow::bridge::{Anneal, Direction, Ledger, Protocol, Route, SEGMENTS};
+use lqflow::bridge::{Anneal, Direction, Protocol, Route, SEGMENTS};
 use lqflow::flow::Patch;
-use lqflow::lattice::{Lattice, Links, coordinates};
+use lqflow::lattice::{Links, coordinates};
 use lqflow::sampler::{Method, SamplerKind, tables};
 use lqflow::simd::Level;
 use lqflow::stats::{Observable, Weights};
@@ -65,35 +65,6 @@ fn the_action_changes_by_work_heat_and_jacobian() {
             assert!(ledger.heat.abs() > 1e-3 && (ledger.log_jacobian != 0.0) == learned);
         }
     }
-}
-
-/// Takes `links` through the legs of an evolution around each defect of `theory`.
-fn close_in_turn(theory: &Theory, links: &mut Links<f64>) -> Vec<Ledger> {
-    let plaquettes = Arc::new(Plaquettes::new(links.lattice(), theory));
-    let evolution = anneal(5, Some(PATCH));
-    let mut bridges = bridges((theory, &DEFECT), &plaquettes, None, Some(&evolution));
-    let route = Route { bridge: 0, direction: Direction::Forward, seed: 1, round: 0 };
-    let leg = |leg| bridges.advance(&mut [(0, route, &mut *links)], leg).unwrap()[0];
-    (0..evolution.legs(theory)).map(leg).collect()
-}
-
-/// These patches overlap, so each must start from what the one before has left.
-#[test]
-fn closing_defects_in_turn_accounts_for_the_whole_action() {
-    let theory = Theory { defect_size: 1, defects: 4, ..Theory::periodic([6; 4]) };
-    let (mut links, _) = warm::<f64>(&theory, DEFECT[0]);
-    let before = Naive::of(&links).action(&theory, DEFECT[0]);
-    let booked = close_in_turn(&theory, &mut links).iter().map(|leg| leg.work + leg.heat).sum();
-    assert_close(Naive::of(&links).action(&theory, DEFECT[1]) - before, booked, 1e-7);
-}
-
-/// These patches are apart and start alike, so only their random numbers make them differ.
-#[test]
-fn each_defect_has_its_own_random_numbers() {
-    let theory = Theory { defect_size: 1, defects: 2, ..Theory::periodic([4, 4, 4, 8]) };
-    let legs =
-        close_in_turn(&theory, &mut Links::cold(&Lattice::local(theory.size, Level::detect())));
-    assert!((legs[0].work - legs[1].work).abs() > 1e-3);
 }
 
 /// Without the heatbath an evolution is deterministic, and only its true reverse comes back.
@@ -239,17 +210,16 @@ fn forward_and_backward_work_obey_crooks() {
 
 #[test]
 fn evolutions_on_a_patch_leave_every_rung_as_its_plain_chain() {
-    for (kind, learned, defects) in [
-        (SamplerKind::Exchange, false, 1),
-        (SamplerKind::Exchange, true, 1),
-        (SamplerKind::Jarzynski, false, 1),
-        (SamplerKind::Jarzynski, false, 2),
+    for (kind, learned) in [
+        (SamplerKind::Exchange, false),
+        (SamplerKind::Exchange, true),
+        (SamplerKind::Jarzynski, false),
     ] {
         let mut method = Method {
             anneal: Some(anneal(if learned { 4 } else { 9 }, Some(PATCH))),
             ..method(kind, &DEFECT)
         };
-        (method.theory.defect_size, method.theory.defects, method.streams) = (1, defects, 4);
+        (method.theory.defect_size, method.streams) = (1, 4);
         let model =
             learned.then(|| random_model(architecture(None, Some(PATCH)), &DEFECT, 0.2..0.4));
         let history = sample(&method, model.as_ref(), true, 1000);

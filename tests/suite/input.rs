@@ -28,16 +28,6 @@ fn bad_inputs_name_the_key_and_the_fix() {
             ["lattice.defect_size", "from 1 to 4"],
         ),
         ("lattice.defect_shape=bal", ["lattice.defect_shape", "did you mean `ball`"]),
-        ("lattice.defects=100", ["lattice.defects", "[1, 2, 4, 8, 16]"]),
-        ("lattice.defects=2", ["lattice.defects", "jarzynski"]),
-        (
-            "lattice.defects=16 lattice.defect_size=4 sampler.kind=jarzynski bridge.kind=anneal",
-            ["lattice.defects", "fewer or smaller"],
-        ),
-        (
-            "lattice.defects=2 lattice.defect_size=5 sampler.kind=jarzynski bridge.kind=snf bridge.patch=8",
-            ["lattice.defects", "8^4"],
-        ),
         ("ladder.defect_beta=[0,3]", ["ladder.defect_beta", "end it on 6"]),
         ("ladder.defect_beta=[6]", ["ladder.defect_beta", "from 2"]),
         ("ladder.defect_beta=[nan,6]", ["ladder.defect_beta", "from 0"]),
@@ -113,12 +103,9 @@ fn evolutions_are_antithetic_by_default_only_on_a_ball() {
 }
 
 #[test]
-fn the_default_patch_shrinks_to_keep_other_defects_out() {
-    let text = "lattice = { size = 16, beta = 6.3, defect_shape = \"ball\", defect_size = 6 }";
-    for (defects, extent) in [(1, 14), (2, 14), (4, 12), (16, 10)] {
-        let method = parse(text, &format!("lattice.defects={defects}")).unwrap().method();
-        assert_eq!(method.anneal.unwrap().patch.unwrap().extent, extent, "{defects}");
-    }
+fn the_default_patch_of_layers_stays_within_its_limit() {
+    let large = "lattice.size=20 lattice.defect_size=13 bridge.kind=snf";
+    assert_eq!(parse(DEFECT, large).unwrap().method().anneal.unwrap().patch.unwrap().extent, 16);
 }
 
 #[test]
@@ -182,8 +169,7 @@ fn the_reference_has_the_defaults_of_the_parser() {
         std::fs::read_to_string(sandbox.path("out/input.toml")).unwrap().parse().unwrap();
     let mut checked = 0;
     for (key, default) in reference().into_iter().filter(|(key, _)| {
-        !["bridge.kind", "lattice.defect_size", "lattice.defect_shape", "lattice.defects"]
-            .contains(&key.as_str())
+        !["bridge.kind", "lattice.defect_size", "lattice.defect_shape"].contains(&key.as_str())
     }) {
         if let Ok(default) = default.trim_matches('`').parse::<toml::Value>() {
             let (table, name) = key.split_once('.').unwrap();

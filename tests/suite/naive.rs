@@ -154,29 +154,6 @@ impl Naive {
     }
 
     fn coupling(&self, theory: &Theory, rung: Rung, x: Coord, mu: usize, nu: usize) -> f64 {
-        let has_defect = |halves: &Coord| match theory.defects {
-            1 => *halves == [0; 4],
-            2 => *halves == [halves[0]; 4],
-            4 => halves[0] == halves[1] && halves[2] == halves[3],
-            8 => halves.iter().sum::<usize>() % 2 == 0,
-            _ => true,
-        };
-        let seen_from = |halves: Coord| {
-            let y = from_fn(|d| (x[d] + halves[d] * self.size[d] / 2) % self.size[d]);
-            self.coupling_with_one_defect(theory, rung, y, mu, nu)
-        };
-        let mut couplings = coordinates([2; 4]).filter(has_defect).map(seen_from);
-        couplings.find(|&coupling| coupling != rung.beta).unwrap_or(rung.beta)
-    }
-
-    fn coupling_with_one_defect(
-        &self,
-        theory: &Theory,
-        rung: Rung,
-        x: Coord,
-        mu: usize,
-        nu: usize,
-    ) -> f64 {
         let sides = [(x, mu), (self.shift(x, mu, 1), nu), (self.shift(x, nu, 1), mu), (x, nu)];
         let last = self.size[3] - 1;
         let crossing = sides.iter().filter(|(y, rho)| *rho == 3 && y[3] == last);

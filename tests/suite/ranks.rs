@@ -99,10 +99,6 @@ fn every_sampler_resumes_on_another_rank_count() {
             DEFECT,
             "--set sampler.kind=jarzynski --set bridge.kind=anneal --set bridge.steps=9 --set ladder.defect_beta=[3,5] --set sampler.every=1 --set sampler.population=2",
         ),
-        (
-            DEFECT,
-            "--set sampler.kind=jarzynski --set bridge.kind=anneal --set bridge.steps=9 --set ladder.defect_beta=[3,5] --set lattice.defects=2 --set sampler.population=2",
-        ),
         (BETA, "--set sampler.kind=chain"),
         (BETA, direct),
         (

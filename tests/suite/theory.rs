@@ -1,5 +1,5 @@
 use lqflow::simd::{Level, Real};
-use lqflow::theory::{DEFECT_COUNTS, DefectShape, Plaquettes, Rung, Theory};
+use lqflow::theory::{DefectShape, Plaquettes, Rung, Theory};
 
 use crate::naive::Naive;
 use crate::support::{assert_close, hot, levels, theories};
@@ -47,16 +47,5 @@ fn a_slab_of_two_has_36_plaquettes_and_a_ball_24() {
         let theory = Theory { defect_size: 2, defect_shape, ..Theory::periodic([6; 4]) };
         let counts = *Plaquettes::new(links.lattice(), &theory).counts();
         assert_eq!((counts.bulk, counts.defect), (6.0 * 1296.0 - count, count));
-    }
-}
-
-#[test]
-fn several_defects_lie_half_a_lattice_apart() {
-    for (defects, defect_shape) in
-        DEFECT_COUNTS.into_iter().zip([DefectShape::Slab, DefectShape::Ball].into_iter().cycle())
-    {
-        let theory =
-            Theory { defect_size: 2, defect_shape, defects, ..Theory::periodic([6, 8, 6, 4]) };
-        check_action::<f64>(&theory, Level::detect(), 1e-9);
     }
 }

@@ -10,7 +10,7 @@ use crate::flow::{Architecture, Model};
 use crate::lattice::check_size;
 use crate::observe::{Measurement, Stepping};
 use crate::sampler::SamplerKind;
-use crate::theory::{Boundary, DEFECT_COUNTS, DefectShape, Patch};
+use crate::theory::{Boundary, DefectShape};
 use crate::train::Training;
 
 fn refuse(key: &str, fault: impl Display) -> Result<()> {
@@ -102,17 +102,6 @@ impl Input {
                 "lattice.boundary",
                 "a defect ladder needs \"periodic\"",
             )?;
-            let defects = self.theory().defects;
-            require(
-                DEFECT_COUNTS.contains(&defects),
-                "lattice.defects",
-                format!("it must be one of {DEFECT_COUNTS:?}, but is {defects}"),
-            )?;
-            let evolved =
-                self.sampler.kind == SamplerKind::Jarzynski && self.bridge.kind.has_updates();
-            let fault =
-                "several need sampler.kind = \"jarzynski\", with the bridge \"anneal\" or \"snf\"";
-            require(defects == 1 || evolved, "lattice.defects", fault)?;
         }
         Ok(())
     }
@@ -174,16 +163,7 @@ impl Input {
         patch.check().map_err(|fault| {
             Error::Input(format!("bridge.{fault}; 0 anneals the whole lattice"))
         })?;
-        within("bridge.patch", patch.extent, 0..=self.shortest_extent())?;
-        self.check_room(patch)
-    }
-
-    fn check_room(&self, patch: Patch) -> Result<()> {
-        let fault = format!(
-            "a patch of {}^4 around one reaches into another; use fewer or smaller defects, or a smaller bridge.patch",
-            patch.extent
-        );
-        require(patch.is_clear_of_others(&self.theory()), "lattice.defects", fault)
+        within("bridge.patch", patch.extent, 0..=self.shortest_extent())
     }
 
     fn check_tuning(&self) -> Result<()> {
@@ -259,8 +239,7 @@ impl Input {
             require(training.iter().all(|&extent| patch.extent <= extent), "train.size", &fault)?;
         }
         check_size(training).or_else(|fault| refuse("train.size", fault))?;
-        architecture.check().map_err(|fault| Error::Input(format!("bridge.{fault}")))?;
-        architecture.patch.map_or(Ok(()), |patch| self.check_room(patch))
+        architecture.check().map_err(|fault| Error::Input(format!("bridge.{fault}")))
     }
 
     /// Checks that `model`, which `key` names, has the architecture that this input asks for.

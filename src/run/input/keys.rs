@@ -37,7 +37,6 @@ pub(super) struct LatticeKeys {
     pub(super) defect_size: Option<usize>,
     #[serde(default)]
     pub(super) defect_shape: DefectShape,
-    pub(super) defects: Option<usize>,
     pub(super) vacuum_size: Option<Extents>,
 }
 

@@ -81,13 +81,9 @@ impl Input {
         self.sampler.rounds.unwrap_or(1)
     }
 
-    /// The extent of a patch with up to `margin` more sites than the defect, and no other defect.
+    /// The extent of a patch with up to `margin` more sites than the defect.
     fn extent_within(&self, margin: usize) -> usize {
-        let (theory, defect_size) = (self.theory(), self.defect_size());
-        let widest =
-            (defect_size.next_multiple_of(2) + margin).min(self.shortest_extent()).min(MAX_PATCH);
-        let clear = |&extent: &usize| Patch { extent, defect_size }.is_clear_of_others(&theory);
-        (defect_size + 2..=widest).rev().step_by(2).find(clear).unwrap_or(widest)
+        (self.defect_size().next_multiple_of(2) + margin).min(self.shortest_extent()).min(MAX_PATCH)
     }
 
     /// That patch, if it holds the defect.
@@ -138,7 +134,6 @@ impl Input {
             boundary: self.lattice.boundary,
             defect_size: self.defect_size(),
             defect_shape: self.lattice.defect_shape,
-            defects: self.lattice.defects.unwrap_or(1),
         }
     }
 
@@ -192,8 +187,7 @@ impl Input {
 
     /// Whether there is any point between the first rung and the last at which copies are at rest.
     fn can_resample(&self) -> bool {
-        self.rungs().len() > 2
-            || self.anneal().is_some_and(|anneal| anneal.legs(&self.theory()) > 1)
+        self.rungs().len() > 2 || self.anneal().is_some_and(|anneal| anneal.legs() > 1)
     }
 
     fn anneal(&self) -> Option<Anneal> {

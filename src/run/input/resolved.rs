@@ -31,7 +31,6 @@ impl Input {
         input.lattice.size = Extents::Box(self.lattice.size.size());
         input.lattice.beta = self.lattice.beta.filter(|_| self.ladder.beta.is_none());
         input.lattice.defect_size = Some(self.defect_size());
-        input.lattice.defects = Some(method.theory.defects);
         input.sampler = SamplerKeys {
             kind: self.sampler.kind,
             every: Some(self.bridge_every()),

@@ -124,7 +124,7 @@ impl Keys {
             ),
             (
                 chain || !defect,
-                &["lattice.defect_size", "lattice.defect_shape", "lattice.defects", "bridge.patch"],
+                &["lattice.defect_size", "lattice.defect_shape", "bridge.patch"],
                 "there is no ladder.defect_beta",
             ),
             (defect, &["lattice.vacuum_size"], "the pressure needs ladder.beta"),
