@@ -14,6 +14,8 @@ pub(super) struct Averages<'a> {
     /// The work done on each sample, if they have weights.
     pub(super) works: Option<Samples>,
     weights: Option<Weights>,
+    /// Under `exchange`, the chain that gave each sample.
+    pub(super) chains: Option<Samples>,
     /// Whether nothing speaks against all errors on this rung.
     pub(super) trusted: bool,
 }
@@ -23,7 +25,12 @@ impl<'a> Averages<'a> {
         let works = series.samples(tables::MEASURE_WORK, &[rung]).filter(|_| rung > 0);
         let weights = works.as_deref().map(Weights::new);
         let trusted = weights.as_ref().is_none_or(|weights| series.are_spread(weights));
-        Self { method, series, rung, works, weights, trusted }
+        // A run begun by version 0.1 knows the chains only of its later samples.
+        let count = |name| Some(series.samples(name, &[0])?.concat().len());
+        let chains = series
+            .samples(tables::MEASURED_CHAIN, &[rung])
+            .filter(|_| count(tables::MEASURED_CHAIN) == count(tables::PLAQUETTE));
+        Self { method, series, rung, works, weights, chains, trusted }
     }
 
     /// The entry at `index` of a table that has every measured rung.
@@ -54,7 +61,16 @@ impl<'a> Averages<'a> {
     }
 
     pub(super) fn estimate(&self, observable: &Observable) -> Option<Estimate> {
-        self.series.estimate(observable, self.trusted)
+        self.estimate_if(observable, true)
+    }
+
+    /// The same, but unreliable unless it is `sampled`.
+    pub(super) fn estimate_if(&self, observable: &Observable, sampled: bool) -> Option<Estimate> {
+        let analysis = match &self.chains {
+            Some(chains) => observable.analyse_by_chain(chains),
+            None => self.series.pooled(observable).analyse(),
+        };
+        self.series.in_steps(observable.value, analysis?, self.trusted && sampled)
     }
 
     pub(super) fn estimate_mean(&self, samples: Option<Samples>) -> Option<Estimate> {

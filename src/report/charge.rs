@@ -59,11 +59,8 @@ impl Charge {
     ) -> Option<Self> {
         let (theory, history) =
             (averages.method.theory, averages.at_time(tables::CHARGE, flow_time, &[])?);
+        let chains = averages.chains.clone().unwrap_or_else(|| map(&history, |_| 0.0));
         // The members of a population start from one field, so their changes are not independent.
-        let chains = averages
-            .series
-            .samples(tables::MEASURED_CHAIN, &[averages.rung])
-            .unwrap_or_else(|| map(&history, |_| 0.0));
         let q_changes = history
             .iter()
             .zip(&chains)
@@ -71,9 +68,7 @@ impl Charge {
             .map(|(q, chains)| tunnellings(q, chains))
             .sum();
         let frozen = q_changes < LEAST_CHANGES;
-        let estimate = |observable: &Observable| {
-            averages.series.estimate(observable, averages.trusted && !frozen)
-        };
+        let estimate = |observable: &Observable| averages.estimate_if(observable, !frozen);
         let moment = |samples: &Samples, power| averages.mean(map(samples, |q| q.powi(power)));
         let ([q, q2, q4], rounded) =
             ([1, 2, 4].map(|power| moment(&history, power)), map(&history, f64::round));

@@ -4,6 +4,8 @@
 //! autocorrelation `Gamma(t)` of those, pooled over the streams, is summed up to the window that
 //! balances the neglected tail against the noise: `tau_int = 1/2 + sum_t Gamma(t) / Gamma(0)`.
 
+use std::collections::BTreeMap;
+
 use num_complex::Complex64;
 use rustfft::FftPlanner;
 
@@ -149,6 +151,23 @@ impl Observable {
             binned = binned.in_pairs();
         }
         Some(found)
+    }
+
+    /// The same for samples that several `chains` gave in turn, which names the chain of each.
+    ///
+    /// Among `n` chains, a sample resembles only one in `n` of those that follow it. That leaves a
+    /// low, long tail, which a short history hides in its noise. So each chain's own samples are also
+    /// analysed as a stream. That omits correlations between chains, so the larger error is taken.
+    pub fn analyse_by_chain(&self, chains: &[Vec<f64>]) -> Option<Autocorrelation> {
+        let mut regrouped = BTreeMap::<_, Vec<f64>>::new();
+        for (stream, (samples, chains)) in self.fluctuations.iter().zip(chains).enumerate() {
+            for (&sample, &chain) in samples.iter().zip(chains) {
+                regrouped.entry((stream, chain as usize)).or_default().push(sample);
+            }
+        }
+        let regrouped = Self { value: self.value, fluctuations: regrouped.into_values().collect() };
+        let (in_time, by_chain) = (self.analyse()?, regrouped.analyse()?);
+        Some(if by_chain.error > in_time.error { by_chain } else { in_time })
     }
 
     fn in_pairs(&self) -> Self {

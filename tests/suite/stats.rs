@@ -44,6 +44,19 @@ fn a_slow_tail_behind_an_alternation_is_found() {
     assert_close(analysis.error / (49.5f64 / 200_000.0).sqrt(), 1.0, 0.15);
 }
 
+/// Nine slow chains take turns at random, as on the target of parallel tempering.
+#[test]
+fn errors_of_chains_that_take_turns_cover_the_truth() {
+    let covers = |seed: &u64| {
+        let (values, mut random) = (autoregressive(*seed, 0.98, 9, 1000), random(1000 + seed));
+        let turns: Vec<usize> = (0..1000).map(|_| random.random_range(0..9)).collect();
+        let mean = Observable::mean(vec![(0..1000).map(|k| values[turns[k]][k]).collect()]);
+        let chains = [turns.iter().map(|&chain| chain as f64).collect()];
+        mean.value.abs() < mean.analyse_by_chain(&chains).unwrap().error
+    };
+    assert_close((0..1000).filter(covers).count() as f64 / 1000.0, 0.683, 0.06);
+}
+
 #[test]
 fn errors_cover_the_truth_two_times_in_three() {
     // For a Gaussian work of variance 1/4 and mean 1e6, the free energy is 1e6 - 1/8.
