@@ -25,11 +25,7 @@ impl<'a> Averages<'a> {
         let works = series.samples(tables::MEASURE_WORK, &[rung]).filter(|_| rung > 0);
         let weights = works.as_deref().map(Weights::new);
         let trusted = weights.as_ref().is_none_or(|weights| series.are_spread(weights));
-        // A run begun by version 0.1 knows the chains only of its later samples.
-        let count = |name| Some(series.samples(name, &[0])?.concat().len());
-        let chains = series
-            .samples(tables::MEASURED_CHAIN, &[rung])
-            .filter(|_| count(tables::MEASURED_CHAIN) == count(tables::PLAQUETTE));
+        let chains = series.samples(tables::MEASURED_CHAIN, &[rung]);
         Self { method, series, rung, works, weights, chains, trusted }
     }
 
@@ -66,11 +62,12 @@ impl<'a> Averages<'a> {
 
     /// The same, but unreliable unless it is `sampled`.
     pub(super) fn estimate_if(&self, observable: &Observable, sampled: bool) -> Option<Estimate> {
-        let analysis = match &self.chains {
-            Some(chains) => observable.analyse_by_chain(chains),
-            None => self.series.pooled(observable).analyse(),
-        };
-        self.series.in_steps(observable.value, analysis?, self.trusted && sampled)
+        self.series.analyse(&self.in_streams(observable), self.trusted && sampled)
+    }
+
+    /// An observable of this rung as its errors need it: in independent streams, with their chains.
+    pub(super) fn in_streams(&self, observable: &Observable) -> Observable {
+        self.series.pooled(observable).given_by(self.chains.clone().unwrap_or_default())
     }
 
     pub(super) fn estimate_mean(&self, samples: Option<Samples>) -> Option<Estimate> {

@@ -49,6 +49,7 @@ pub(super) fn summarize(
         let [plaquette_difference, q2_difference, t0_difference] = std::array::from_fn(|k| {
             let ((lower, first), (upper, second)) =
                 (pair[0].compared[k].as_ref()?, pair[1].compared[k].as_ref()?);
+            // Not by chain: what a chain gives to the two rungs cancels.
             measurements.estimate(&upper.minus(lower), *first && *second)
         });
         BridgeSummary {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::io::History;
 use crate::sampler::{Method, tables};
-use crate::stats::{Autocorrelation, Observable, Weights};
+use crate::stats::{Observable, Weights};
 
 /// Weights count for too few samples to be trusted if their effective number is below this.
 const LEAST_EFFECTIVE: f64 = 30.0;
@@ -117,23 +117,23 @@ impl<'a> Series<'a> {
 
     /// The estimate of an observable, which is unreliable unless `trusted`.
     pub(super) fn estimate(&self, observable: &Observable, trusted: bool) -> Option<Estimate> {
-        self.in_steps(observable.value, self.pooled(observable).analyse()?, trusted)
+        self.analyse(&self.pooled(observable), trusted)
     }
 
-    /// The estimate of a `mean` with this `analysis` of its samples.
-    pub(super) fn in_steps(
-        &self,
-        mean: f64,
-        analysis: Autocorrelation,
-        trusted: bool,
-    ) -> Option<Estimate> {
+    /// The same for one that has been pooled.
+    pub(super) fn analyse(&self, observable: &Observable, trusted: bool) -> Option<Estimate> {
+        let analysis = observable.analyse()?;
         let chain = Correlation {
             tau_int: analysis.tau_int * self.spacing,
             tau_int_error: analysis.tau_int_error * self.spacing,
             reliable: analysis.reliable && trusted,
         };
-        let finite = mean.is_finite() && analysis.error.is_finite();
-        finite.then_some(Estimate { mean, error: analysis.error, chain: Some(chain) })
+        let finite = observable.value.is_finite() && analysis.error.is_finite();
+        finite.then_some(Estimate {
+            mean: observable.value,
+            error: analysis.error,
+            chain: Some(chain),
+        })
     }
 
     /// Whether enough independent samples carry weight.

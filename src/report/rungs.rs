@@ -93,7 +93,7 @@ impl RungSummary {
                     .moments
                     .0
                     .iter()
-                    .any(|moment| averages.series.pooled(moment).streams_disagree())
+                    .any(|moment| averages.in_streams(moment).streams_disagree())
             {
                 warn("the streams disagree on the charge, which is partly frozen".into());
                 averages.trusted = false;
@@ -165,7 +165,7 @@ impl RungSummary {
 /// Why the samples of an observable do not look like equilibrium, if they do not. Weighted samples
 /// have tails too long for these tests, which their chain has had on the first rung.
 fn doubt(averages: &Averages<'_>, name: &str, observable: &Observable) -> Option<String> {
-    let observable = averages.works.is_none().then(|| averages.series.pooled(observable))?;
+    let observable = averages.works.is_none().then(|| averages.in_streams(observable))?;
     let drift = observable.drift().map(|samples| {
         let steps = samples as f64 * averages.series.spacing;
         format!("{name} drifts in the first {steps} steps; drop them with lqflow analyze --discard, or raise run.thermalize")

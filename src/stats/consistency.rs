@@ -13,21 +13,26 @@ fn mean(samples: &[f64]) -> f64 {
     samples.iter().sum::<f64>() / samples.len() as f64
 }
 
-/// The variance of a mean of `n` samples, times `n`, from the fluctuations of each of `parts` about
-/// its own mean. `None` if they are too short to tell.
-fn variance_per_sample<'a>(parts: impl Iterator<Item = &'a [f64]>) -> Option<f64> {
-    let centred = |part: &[f64]| {
-        let centre = mean(part);
-        part.iter().map(|sample| sample - centre).collect()
-    };
-    let within = Observable::mean(parts.map(centred).collect());
-    within
-        .analyse()
-        .filter(|analysis| analysis.reliable)
-        .map(|analysis| analysis.error.powi(2) * within.samples() as f64)
+fn second_half(samples: &[f64]) -> &[f64] {
+    &samples[samples.len() / 2..]
 }
 
 impl Observable {
+    /// The variance of a mean of `n` samples, times `n`, from the fluctuations of a `part` of each
+    /// stream about its own mean. `None` if they are too short to tell.
+    fn variance_per_sample(&self, part: fn(&[f64]) -> &[f64]) -> Option<f64> {
+        let centred = |stream: &Vec<f64>| {
+            let centre = mean(part(stream));
+            part(stream).iter().map(|sample| sample - centre).collect()
+        };
+        let within = Self::mean(self.fluctuations.iter().map(centred).collect())
+            .given_by(self.chains.iter().map(|chains| part(chains).to_vec()).collect());
+        within
+            .analyse()
+            .filter(|analysis| analysis.reliable)
+            .map(|analysis| analysis.error.powi(2) * within.samples() as f64)
+    }
+
     /// Whether the means of the streams lie further apart than their errors allow.
     pub fn streams_disagree(&self) -> bool {
         let streams: Vec<&[f64]> = self
@@ -38,7 +43,7 @@ impl Observable {
             .collect();
         let freedom = streams.len() as f64 - 1.0;
         freedom > 0.0
-            && variance_per_sample(streams.iter().copied()).is_some_and(|variance| {
+            && self.variance_per_sample(|stream| stream).is_some_and(|variance| {
                 let squares: f64 =
                     streams.iter().map(|stream| stream.len() as f64 * mean(stream).powi(2)).sum();
                 // The cube root of chi^2 is nearly Gaussian (Wilson and Hilferty).
@@ -52,9 +57,9 @@ impl Observable {
     /// halves. The first half, quarter, eighth and so on are tried.
     pub fn drift(&self) -> Option<usize> {
         let longest = self.fluctuations.iter().map(Vec::len).max()?;
-        let halves = self.fluctuations.iter().map(|stream| &stream[stream.len() / 2..]);
-        let (variance, late) =
-            (variance_per_sample(halves.clone())?, halves.collect::<Vec<_>>().concat());
+        let variance = self.variance_per_sample(second_half)?;
+        let late: Vec<f64> =
+            self.fluctuations.iter().flat_map(|stream| second_half(stream)).copied().collect();
         let differs = |&window: &usize| {
             let early: Vec<f64> = self
                 .fluctuations

@@ -15,8 +15,10 @@ const TAIL_RATIO: f64 = 2.0;
 /// A history must be this many `tau_int` long for its error to be trusted.
 const LEAST_LENGTH: f64 = 50.0;
 
-/// The search for a slow tail stops at this many bins, and demands this many standard errors.
+/// The search for a slow tail stops at this many bins, or when whole bins hold less than this share
+/// of the samples. It demands this many standard errors.
 const LEAST_BINS: usize = 50;
+const LEAST_BINNED: f64 = 0.75;
 const TAIL_SIGNIFICANCE: f64 = 2.0;
 
 /// An average over one or more streams, or a function of such averages.
@@ -27,6 +29,8 @@ pub struct Observable {
     /// By stream and sample. They are taken from the mean of all streams, so that streams which
     /// disagree show as a long autocorrelation.
     pub(super) fluctuations: Vec<Vec<f64>>,
+    /// The chain that gave each sample. It is empty if each stream is one chain.
+    pub(super) chains: Vec<Vec<f64>>,
 }
 
 /// The outcome of the Gamma method. Times are in samples.
@@ -43,12 +47,16 @@ pub struct Autocorrelation {
 }
 
 impl Observable {
+    fn new(value: f64, fluctuations: Vec<Vec<f64>>) -> Self {
+        Self { value, fluctuations, chains: Vec::new() }
+    }
+
     /// The mean of the samples of all `streams`.
     pub fn mean(mut streams: Vec<Vec<f64>>) -> Self {
         let count = streams.iter().map(Vec::len).sum::<usize>() as f64;
         let value = streams.iter().flatten().sum::<f64>() / count;
         streams.iter_mut().flatten().for_each(|sample| *sample -= value);
-        Self { value, fluctuations: streams }
+        Self::new(value, streams)
     }
 
     /// A function of observables of the same samples: its `value`, and its derivative with respect
@@ -61,7 +69,7 @@ impl Observable {
                 fluctuations.iter_mut().flatten().zip(argument.fluctuations.iter().flatten());
             pairs.for_each(|(sum, fluctuation)| *sum += derivative * fluctuation);
         }
-        Self { value, fluctuations }
+        Self::new(value, fluctuations)
     }
 
     /// `self - other`.
@@ -85,14 +93,14 @@ impl Observable {
             };
             (0..members[0].len()).map(mean).collect()
         };
-        Self {
-            value: self.value,
-            fluctuations: self
-                .fluctuations
-                .chunks(self.fluctuations.len() / count)
-                .map(pool)
-                .collect(),
-        }
+        let pools = self.fluctuations.chunks(self.fluctuations.len() / count);
+        Self::new(self.value, pools.map(pool).collect())
+    }
+
+    /// Says which of the `chains` that take turns in a stream gave each sample, for the analysis.
+    /// Functions of the result forget that.
+    pub fn given_by(self, chains: Vec<Vec<f64>>) -> Self {
+        Self { chains, ..self }
     }
 
     /// `tau_int` as a function of the window, from 0.
@@ -134,47 +142,59 @@ impl Observable {
 
     /// The error and the autocorrelation time, given at least two samples.
     ///
+    /// Among `n` chains that take turns, a sample resembles only one in `n` of those that follow it.
+    /// That leaves a low, long tail, which a short history hides in its noise. So each chain's own
+    /// samples are also analysed as a stream. That omits correlations between chains, so the larger
+    /// error is taken.
+    pub fn analyse(&self) -> Option<Autocorrelation> {
+        let in_time = self.binned()?;
+        let larger = self.by_chain().binned().filter(|found| found.error > in_time.error);
+        let found = larger.unwrap_or(in_time);
+        Some(Autocorrelation { reliable: found.reliable && in_time.reliable, ..found })
+    }
+
+    fn by_chain(&self) -> Self {
+        let mut regrouped = BTreeMap::<_, Vec<f64>>::new();
+        for (stream, (samples, chains)) in self.fluctuations.iter().zip(&self.chains).enumerate() {
+            for (&sample, &chain) in samples.iter().zip(chains) {
+                regrouped.entry((stream, chain as usize)).or_default().push(sample);
+            }
+        }
+        Self::new(self.value, regrouped.into_values().collect())
+    }
+
     /// A fast mode, such as replicas trading places, can close the window before a weak slow one is
     /// summed. Binning averages the fast mode away, so the samples are binned by 2, 4, 8, ... too,
     /// and a binned analysis takes over where it finds significantly more.
-    pub fn analyse(&self) -> Option<Autocorrelation> {
+    fn binned(&self) -> Option<Autocorrelation> {
         let mut found = (self.samples() >= 2).then(|| self.windowed())?;
-        let (plain, mut binned) = (found, self.in_pairs());
-        while binned.samples() >= LEAST_BINS && plain.error > 0.0 {
+        let (plain, mut binned, count) = (found, self.in_pairs(), self.samples() as f64);
+        for level in 1.. {
+            let bins = binned.samples() as f64;
+            let share = bins * 2f64.powi(level) / count;
+            if binned.samples() < LEAST_BINS || share < LEAST_BINNED || plain.error == 0.0 {
+                break;
+            }
             let coarse = binned.windowed();
-            let tau_int = plain.tau_int * (coarse.error / plain.error).powi(2);
-            let tau_int_error = tau_int * coarse.tau_int_error / coarse.tau_int;
+            let error = coarse.error * share.sqrt();
+            let tau_int = plain.tau_int * (error / plain.error).powi(2);
+            // With one bin in each stream there is no window, but their variance is still uncertain.
+            let tau_int_error =
+                tau_int * (coarse.tau_int_error / coarse.tau_int).max((2.0 / bins).sqrt());
             if tau_int - TAIL_SIGNIFICANCE * tau_int_error > found.tau_int {
-                let reliable = coarse.reliable && self.samples() as f64 >= LEAST_LENGTH * tau_int;
-                found = Autocorrelation { error: coarse.error, tau_int, tau_int_error, reliable };
+                let reliable = coarse.reliable && count >= LEAST_LENGTH * tau_int;
+                found = Autocorrelation { error, tau_int, tau_int_error, reliable };
             }
             binned = binned.in_pairs();
         }
         Some(found)
     }
 
-    /// The same for samples that several `chains` gave in turn, which names the chain of each.
-    ///
-    /// Among `n` chains, a sample resembles only one in `n` of those that follow it. That leaves a
-    /// low, long tail, which a short history hides in its noise. So each chain's own samples are also
-    /// analysed as a stream. That omits correlations between chains, so the larger error is taken.
-    pub fn analyse_by_chain(&self, chains: &[Vec<f64>]) -> Option<Autocorrelation> {
-        let mut regrouped = BTreeMap::<_, Vec<f64>>::new();
-        for (stream, (samples, chains)) in self.fluctuations.iter().zip(chains).enumerate() {
-            for (&sample, &chain) in samples.iter().zip(chains) {
-                regrouped.entry((stream, chain as usize)).or_default().push(sample);
-            }
-        }
-        let regrouped = Self { value: self.value, fluctuations: regrouped.into_values().collect() };
-        let (in_time, by_chain) = (self.analyse()?, regrouped.analyse()?);
-        Some(if by_chain.error > in_time.error { by_chain } else { in_time })
-    }
-
     fn in_pairs(&self) -> Self {
         let halve = |stream: &Vec<f64>| {
             stream.chunks_exact(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect()
         };
-        Self { value: self.value, fluctuations: self.fluctuations.iter().map(halve).collect() }
+        Self::new(self.value, self.fluctuations.iter().map(halve).collect())
     }
 
     fn windowed(&self) -> Autocorrelation {

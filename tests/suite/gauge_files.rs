@@ -261,6 +261,8 @@ fn a_file_is_read_and_starts_a_run_or_is_refused_with_the_cause() {
     let measured: Value =
         serde_json::from_str(&sandbox.expect(0, 0, "measure good --json").0).unwrap();
     assert_close(measured[0]["plaquette"].as_f64().unwrap(), plaquettes.mean(&links), 1e-7);
+    let (text, log) = sandbox.expect(0, 0, "measure good --flow-time 0.25 --output measured");
+    assert!((text + &log).contains("set --flow-time to about"));
     for (name, cause) in [
         ("flipped", "checksum"),
         ("short", "truncated"),

@@ -44,17 +44,39 @@ fn a_slow_tail_behind_an_alternation_is_found() {
     assert_close(analysis.error / (49.5f64 / 200_000.0).sqrt(), 1.0, 0.15);
 }
 
-/// Nine slow chains take turns at random, as on the target of parallel tempering.
+/// In each stream, `chains` autoregressive series take turns at random, as on the target of parallel tempering.
+fn in_turns(seed: u64, decay: f64, [streams, chains, length]: [usize; 3]) -> Observable {
+    let mut random = random(1000 + seed);
+    let stream = |values: &[Vec<f64>]| {
+        let turns = (0..length).map(|k| (k, random.random_range(0..chains)));
+        turns.map(|(k, chain)| (values[chain][k], chain as f64)).unzip()
+    };
+    let (samples, turns) =
+        autoregressive(seed, decay, streams * chains, length).chunks(chains).map(stream).unzip();
+    Observable::mean(samples).given_by(turns)
+}
+
 #[test]
 fn errors_of_chains_that_take_turns_cover_the_truth() {
     let covers = |seed: &u64| {
-        let (values, mut random) = (autoregressive(*seed, 0.98, 9, 1000), random(1000 + seed));
-        let turns: Vec<usize> = (0..1000).map(|_| random.random_range(0..9)).collect();
-        let mean = Observable::mean(vec![(0..1000).map(|k| values[turns[k]][k]).collect()]);
-        let chains = [turns.iter().map(|&chain| chain as f64).collect()];
-        mean.value.abs() < mean.analyse_by_chain(&chains).unwrap().error
+        let mean = in_turns(*seed, 0.98, [1, 9, 1000]);
+        mean.value.abs() < mean.analyse().unwrap().error
     };
     assert_close((0..1000).filter(covers).count() as f64 / 1000.0, 0.683, 0.06);
+}
+
+#[test]
+fn chains_that_take_turns_raise_no_false_alarm() {
+    for seed in 0..50 {
+        let slow = in_turns(seed, 0.99, [4, 16, 600]);
+        assert!(!slow.streams_disagree() && slow.drift().is_none(), "{seed}");
+    }
+}
+
+#[test]
+fn many_short_chains_of_independent_samples_have_no_tail() {
+    let errors = (0..40).map(|seed| in_turns(seed, 0.0, [32, 16, 200]).analyse().unwrap().error);
+    assert_close(errors.sum::<f64>() / 40.0 * 6400f64.sqrt(), 1.0, 0.05);
 }
 
 #[test]
